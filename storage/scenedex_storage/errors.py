@@ -1,0 +1,33 @@
+"""Every error that Scenedex raises on purpose. Each message names the cause and, if there is one, the remedy."""
+
+
+class ScenedexError(Exception):
+    """The root of all Scenedex errors."""
+
+
+class UsageError(ScenedexError):
+    """An argument or a setting is wrong."""
+
+
+class NotFoundError(ScenedexError):
+    """The collection, or something asked of it, does not exist."""
+
+
+class UnreadableImageError(ScenedexError):
+    """Bytes that are no image, a damaged one, or one past a limit."""
+
+
+class UnavailableError(ScenedexError):
+    """A server or a worker does not answer. Trying again later may succeed."""
+
+
+class CancelledError(ScenedexError):
+    """A run was asked to stop. What it had finished is kept."""
+
+
+class MissingObjectError(ScenedexError):
+    """The store has no object with that key."""
+
+
+class DamagedObjectError(ScenedexError):
+    """An object's bytes are not those that were written."""

@@ -1,0 +1,87 @@
+"""A store in a local folder."""
+
+import errno
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from scenedex_storage.errors import MissingObjectError, ScenedexError
+from scenedex_storage.store import Listed
+
+_REMEDIES = {
+    errno.ENOSPC: "free some space and run the command again; nothing is lost",
+    errno.EDQUOT: "free some space and run the command again; nothing is lost",
+    errno.EPERM: "a store needs a file system with hard links, which FAT and exFAT lack",
+    errno.ENOTSUP: "a store needs a file system with hard links and fsync",
+}
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.url = str(root)
+
+    def create(self, key: str, data: bytes) -> bool:
+        target, temporary = self.root / key, self.root / "tmp" / secrets.token_hex(8)
+        with self._explained("write to"):
+            _make_folder(target.parent)
+            _make_folder(temporary.parent)
+            try:
+                with temporary.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.link(temporary, target)  # Unlike a rename, a link never replaces.
+            except FileExistsError:
+                return False
+            finally:
+                temporary.unlink(missing_ok=True)
+            _sync_folder(target.parent)
+        return True
+
+    def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        with self._explained("read"):
+            try:
+                with open(f"{self.url}/{key}", "rb") as file:
+                    file.seek(offset)
+                    return file.read(length)
+            except FileNotFoundError:
+                raise MissingObjectError(f"{self.url} has no object {key}; run `scenedex verify`") from None
+
+    def path(self, key: str) -> Path:
+        return self.root / key
+
+    def delete(self, key: str) -> None:
+        with self._explained("delete from"):
+            (self.root / key).unlink(missing_ok=True)
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        for file in (self.root / folder).glob("*"):
+            with suppress(FileNotFoundError):
+                status = file.stat()
+                yield Listed(f"{folder}/{file.name}", status.st_size, status.st_mtime)
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            remedy = f"; {_REMEDIES[error.errno]}" if error.errno in _REMEDIES else ""
+            raise ScenedexError(f"cannot {action} the store {self.url}: {error.strerror}{remedy}") from error
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,84 @@
+"""The commit log. Creating `log/N+1`, only if it is absent, is the single commit point."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from scenedex_storage.catalog import Catalog
+from scenedex_storage.entry import Entry
+from scenedex_storage.errors import DamagedObjectError, MissingObjectError
+from scenedex_storage.objects import Objects
+
+_FEWEST_ENTRIES = 32
+_ROWS_PER_ENTRY = 2000  # Replaying an entry costs about as much as reading this many rows of a checkpoint.
+
+
+def entry_key(sequence: int) -> str:
+    return f"log/{sequence:012d}"
+
+
+class Log:
+    """A catalog that follows the log. Threads that share one hold `lock` while they read the catalog."""
+
+    def __init__(self, objects: Objects) -> None:
+        self.objects = objects
+        self.lock = threading.RLock()
+        self.catalog = Catalog()
+        self._store = objects.store
+        self._load_checkpoint()
+        self._checkpointed = self.catalog.sequence
+        self.refresh()
+
+    def refresh(self) -> Catalog:
+        """Apply the entries that others have committed."""
+        with self.lock:
+            while self._follow():
+                pass
+        return self.catalog
+
+    def commit(self, decide: Callable[[Catalog], Entry | None]) -> None:
+        """Commit what `decide` makes of the latest catalog. It is asked again if another writer comes first."""
+        transaction = secrets.token_hex(8)
+        with self.lock:
+            while (entry := decide(self.refresh())) is not None:
+                sequence = self.catalog.sequence + 1
+                if self._store.create(entry_key(sequence), replace(entry, transaction=transaction).pack()):
+                    self.catalog.apply(entry, sequence)
+                    return
+                # The winner may be this very entry, from an attempt whose reply was lost.
+                if (winner := self._follow()) and winner.transaction == transaction:
+                    return
+
+    def checkpoint(self, *, patience: int = 1) -> None:
+        """Write a checkpoint once replaying the newer entries takes `patience` times as long as reading one."""
+        with self.lock:
+            sequence = self.catalog.sequence
+            due = patience * max(_FEWEST_ENTRIES, len(self.catalog.rows) // _ROWS_PER_ENTRY)
+            if sequence - self._checkpointed <= due:
+                return
+            key = f"checkpoints/{sequence:012d}"
+            self._store.create(key, self.catalog.snapshot().pack())
+            self._checkpointed = sequence
+        for found in self._store.list("checkpoints"):
+            if found.key < key:
+                self._store.delete(found.key)
+
+    def _follow(self) -> Entry | None:
+        key = entry_key(self.catalog.sequence + 1)
+        try:
+            entry = Entry.unpack(key, self._store.get(key))
+        except MissingObjectError:
+            return None
+        except DamagedObjectError:
+            raise DamagedObjectError(f"{self._store.url}/{key} is damaged; restore it from a backup") from None
+        self.catalog.apply(entry, self.catalog.sequence + 1)
+        return entry
+
+    def _load_checkpoint(self) -> None:
+        for key in sorted((found.key for found in self._store.list("checkpoints")), reverse=True):
+            try:
+                self.catalog.apply(Entry.unpack(key, self._store.get(key)), int(key.partition("/")[2]))
+                return
+            except (MissingObjectError, DamagedObjectError):
+                continue  # A checkpoint only saves time: the log holds everything.

@@ -1,0 +1,17 @@
+"""Frozen dataclasses to JSON and back, for the log, object headers and task messages."""
+
+import json
+from typing import Any, TypeVar
+
+import msgspec
+
+_Record = TypeVar("_Record")
+
+
+def dump(record: Any) -> str:
+    # The standard encoder escapes the surrogates that stand for a file name's non-UTF-8 bytes.
+    return json.dumps(msgspec.to_builtins(record), separators=(",", ":"))
+
+
+def load(text: str | bytes, kind: type[_Record]) -> _Record:
+    return msgspec.convert(json.loads(text), kind)

@@ -1,0 +1,60 @@
+"""Reading the blocks of catalog rows from their shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenedex_storage import columns
+from scenedex_storage.columns import Array, Table
+from scenedex_storage.entry import Ref, shard_key
+from scenedex_storage.objects import Objects
+
+THUMBNAIL = "thumbnail@1"
+THUMBNAIL_COLUMN = f"{THUMBNAIL}/jpeg"
+HASH = "hash"
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Some rows of one shard."""
+
+    shard: int
+    slots: list[int]
+
+
+def locate(rows: Array) -> list[Slots]:
+    """Where catalog rows are, in their order. Sort rows with `by_shard` to open each shard once."""
+    starts = np.flatnonzero(rows["shard"][1:] != rows["shard"][:-1]) + 1
+    return [Slots(int(run["shard"][0]), run["slot"].tolist()) for run in np.split(rows, starts) if len(run)]
+
+
+def by_shard(rows: Array) -> Array:
+    """The order that brings the rows of each shard together."""
+    return np.lexsort((rows["slot"], rows["shard"]))
+
+
+def write(objects: Objects, table: Table) -> Ref:
+    """Write a shard from `hash` and columns named `family/block`."""
+    families = tuple(sorted({name.partition("/")[0] for name in table} - {HASH}))
+    compress = table.keys() - {THUMBNAIL_COLUMN}
+    return objects.write("shards", table, compress=compress, rows=len(table[HASH]), families=families)
+
+
+def stream(objects: Objects, where: Sequence[Slots], families: Sequence[str] | None) -> Iterator[Table]:
+    """The `hash` column and the columns of these families, or of all, one shard at a time."""
+    for run in where:
+        shard = objects.open(shard_key(run.shard))
+        names = [name for name in shard.names if families is None or name.partition("/")[0] in (HASH, *families)]
+        yield columns.take(shard.table(names), np.array(run.slots))
+
+
+def read(objects: Objects, rows: Array, families: Sequence[str] | None) -> Table:
+    """The same as one table, for catalog rows in any order. There must be at least one."""
+    order = by_shard(rows)
+    table = columns.concatenate(list(stream(objects, locate(rows[order]), families)))
+    return columns.take(table, order.argsort())
+
+
+def thumbnail(objects: Objects, shard: int, slot: int) -> bytes:
+    return objects.open(shard_key(shard)).row_bytes(THUMBNAIL_COLUMN, slot)

@@ -1,0 +1,49 @@
+"""The interface of an object store. Objects are created once and never overwritten."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from scenedex_storage.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Listed:
+    key: str
+    size: int
+    modified: float
+
+
+class Store(Protocol):
+    url: str
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write durably if the key is absent, and say whether it was."""
+
+    def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
+        """An object or a range of it. Raises MissingObjectError."""
+
+    def path(self, key: str) -> Path | None:
+        """The object's file, if the store is a local folder."""
+
+    def delete(self, key: str) -> None:
+        """Delete an object, if it exists."""
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        """The objects whose keys start with `folder/`."""
+
+
+def open_store(location: str | os.PathLike[str]) -> Store:
+    """The store at a folder or an `s3://bucket/prefix`. Nothing is read or written yet."""
+    text = os.fspath(location)
+    if text.startswith("s3://"):
+        from scenedex_storage.s3 import S3Store
+
+        return S3Store(text)
+    if "://" in text:
+        raise UsageError(f"a store is a folder or s3://bucket/prefix, not a {text.partition('://')[0]}:// address")
+    from scenedex_storage.folder import FolderStore
+
+    return FolderStore(Path(os.path.realpath(os.path.expanduser(text))))

@@ -1,0 +1,1 @@
+"""What workers compute: image features, models and the tasks that wrap them."""

@@ -1,0 +1,170 @@
+"""The one decoder: any supported file to upright 8-bit sRGB, no larger than the features need."""
+
+import io
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+import pillow_heif
+import simplejpeg
+from PIL import ExifTags, Image, ImageCms, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
+
+from scenedex_storage.errors import UnreadableImageError
+from scenedex_workers import limits
+from scenedex_workers.arrays import Array
+from scenedex_workers.vision.resizing import SIDE
+
+_FORMATS = ("PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
+_DEPTHS = (8, 10, 12, 14, 16)
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
+# Pillow warns of damaged metadata and of large images. Neither matters here, and a warning names no file.
+warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin|Image)$")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Pixels as (H, W, 3) uint8, and the upright size of the original."""
+
+    rgb: Array
+    width: int
+    height: int
+
+
+def decode(data: bytes) -> Picture:
+    """Decode the first frame, whatever the file is named. Raises UnreadableImageError with the cause."""
+    limits.check_bytes(len(data))
+    if not data:
+        raise UnreadableImageError("the file is empty")
+    try:
+        return _decode(data)
+    except (UnreadableImageError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise UnreadableImageError("not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image") from None
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(f"the image is past the limit of {limits.PIXELS // 10**6} megapixels") from None
+    except Exception as error:  # The decoders have no common error class.
+        raise UnreadableImageError(f"damaged image: {' '.join(str(error).split()) or type(error).__name__}") from None
+
+
+def _decode(data: bytes) -> Picture:
+    if data.startswith(b"\xff\xd8\xff"):
+        return _jpeg(data)
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        if not data.startswith((b"II*\0", b"MM\0*")):
+            raise
+        tags = TiffImagePlugin.ImageFileDirectory_v2(data[:8])
+        file = io.BytesIO(data)
+        file.seek(tags.next)
+        tags.load(file)
+        _check_pixels(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength], limits.PIXELS)
+        return _wide_colour(data)
+    _check_pixels(*image.size, limits.PIXELS)
+    has_wide_samples = image.mode == "RGB" and bool(image.tile) and "RGB;16" in str(image.tile[0].args)
+    image.load()
+    if has_wide_samples and not any(any(image.histogram()[band + 64 : band + 256]) for band in (0, 256, 512)):
+        return _wide_colour(data)  # Pillow keeps the high byte only, where 12-bit data is nearly black.
+    return _upright(_srgb(_reduced(_eight_bit_mode(image)), image), image.size, image)
+
+
+def _jpeg(data: bytes) -> Picture:
+    image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    size = image.size
+    _check_pixels(*size, limits.PIXELS if image.info.get("progressive") else limits.BASELINE_JPEG_PIXELS)
+    image.draft(None, (SIDE, SIDE))
+    pixels: Image.Image | Array = image
+    try:
+        # Unlike Pillow, this notices scan data that ends early, which would leave the picture half grey.
+        rgb = simplejpeg.decode_jpeg(data, min_width=image.width, min_height=image.height, strict=True)
+        pixels = image if image.mode == "CMYK" else rgb
+    except ValueError as error:
+        if "premature end" in str(error).lower():
+            raise UnreadableImageError("damaged image: the file is truncated") from None
+    return _upright(_srgb(pixels, image), size, image)
+
+
+def _wide_colour(data: bytes) -> Picture:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise UnreadableImageError("damaged image, or a kind of TIFF that is not supported")
+    image = Image.fromarray(_eight_bits(pixels[..., ::-1]))
+    return Picture(np.asarray(_reduced(image)), *image.size)
+
+
+def _check_pixels(width: int, height: int, limit: int) -> None:
+    if width * height > limit:
+        raise UnreadableImageError(f"{width}x{height} is past the limit of {limit // 10**6} megapixels")
+
+
+def _eight_bit_mode(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):
+        return Image.fromarray(_eight_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        return image if image.mode in ("RGBA", "LA") else image.convert("RGBA")
+    return image if image.mode in ("RGB", "L", "CMYK") else image.convert("L" if image.mode == "1" else "RGB")
+
+
+def _eight_bits(samples: Array) -> Array:
+    """Scale by the least usual depth that holds the data, since files seldom state the one in use."""
+    if samples.dtype.kind == "f":
+        samples = np.nan_to_num(samples, posinf=0, neginf=0)
+    low, high = float(samples.min()), float(samples.max())
+    ranges = [1.0] * (samples.dtype.kind == "f") + [2.0**depth - 1 for depth in _DEPTHS]
+    white = next((top for top in ranges if high <= top), high)
+    if samples.dtype.kind == "f" and 1 < high < 32:
+        white = high  # Highlights that overshoot a range of 0 to 1.
+    if low < 0:
+        white = high
+    scaled = samples.astype(np.float32)
+    scaled -= min(low, 0)
+    scaled *= 255 / (white - min(low, 0) or 1)
+    return np.rint(scaled, out=scaled).astype(np.uint8, order="C")
+
+
+def _reduced(image: Image.Image) -> Image.Image:
+    factor = min(image.size) // (2 * SIDE)
+    return image.reduce(factor) if factor > 1 else image
+
+
+def _srgb(pixels: Image.Image | Array, original: Image.Image) -> Array:
+    """Apply the colour profile, and put transparent parts on white."""
+    mode = pixels.mode if isinstance(pixels, Image.Image) else "RGB"
+    transform = _to_srgb(original.info.get("icc_profile") or b"", mode)
+    if not isinstance(pixels, Image.Image):
+        if transform is None:
+            return pixels
+        pixels = Image.fromarray(pixels)
+    if transform is not None:
+        pixels = transform.point(pixels)
+    if pixels.mode in ("RGBA", "LA"):
+        pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels.convert("RGBA"))
+    return np.asarray(pixels.convert("RGB"))
+
+
+@lru_cache(maxsize=8)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    if profile and mode in ("RGB", "RGBA", "CMYK"):
+        with suppress(ImageCms.PyCMSError, OSError, TypeError):  # Good pixels outlive a bad profile.
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if not (source.profile.profile_description or "").startswith("sRGB IEC61966"):
+                return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, mode.replace("CMYK", "RGB"))
+    return None
+
+
+def _upright(rgb: Array, size: tuple[int, int], original: Image.Image) -> Picture:
+    orientation = 1
+    with suppress(Exception):  # Good pixels outlive damaged EXIF.
+        orientation = original.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation in (5, 6, 7, 8):
+        rgb, size = cv2.transpose(rgb), (size[1], size[0])
+    if (axis := {2: 1, 6: 1, 3: -1, 7: -1, 4: 0, 8: 0}.get(orientation)) is not None:
+        rgb = cv2.flip(rgb, axis)
+    return Picture(rgb, *size)

@@ -1,0 +1,1 @@
+"""Projection, classification and ranking as pure array code."""

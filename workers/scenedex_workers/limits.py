@@ -1,0 +1,15 @@
+"""The largest inputs that Scenedex takes. docs/inputs.md states them for users."""
+
+from scenedex_storage.errors import UnreadableImageError
+
+FILE_BYTES = 512 * 2**20
+PIXELS = 250_000_000
+BASELINE_JPEG_PIXELS = 600_000_000  # These decode at an eighth of their size, a few rows at a time.
+SECONDS_PER_IMAGE = 120
+LABEL_CHARACTERS = 200
+RESULTS = 10_000
+
+
+def check_bytes(size: int) -> None:
+    if size > FILE_BYTES:
+        raise UnreadableImageError(f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image")

@@ -17,18 +17,14 @@ from scenedex_storage.errors import MissingObjectError, ScenedexError, Unavailab
 _BUSY = {409, 429, 500, 502, 503, 504}
 
 
-def split_url(url: str) -> tuple[str, str]:
-    """The bucket and the key of an `s3://` address."""
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    return bucket, key
-
-
 class Bucket:
     """Settings come from the `AWS_` variables. For the store, those that start `SCENEDEX_STORE_` come first."""
 
     def __init__(self, name: str, *, for_store: bool = False) -> None:
         def setting(suffix: str) -> str | None:
-            return (for_store and os.environ.get(f"SCENEDEX_STORE_{suffix}")) or os.environ.get(f"AWS_{suffix}")
+            return (for_store and os.environ.get(f"SCENEDEX_STORE_{suffix}")) or os.environ.get(
+                f"AWS_{suffix}"
+            )
 
         self.name = name
         endpoint = urlsplit(setting("ENDPOINT_URL") or "https://s3.amazonaws.com")
@@ -74,7 +70,11 @@ class Bucket:
             address = self._client.presigned_put_object(self.name, key)
             response = self._http.request("PUT", address, body=data, headers={"If-None-Match": "*"})
             if response.status not in (200, 412):
-                raise S3Error.fromxml(response) if b"<Error>" in response.data else ServerError("", response.status)
+                raise (
+                    S3Error.fromxml(response)
+                    if b"<Error>" in response.data
+                    else ServerError("", response.status)
+                )
         return response.status == 200
 
     def ensure(self) -> None:
@@ -109,7 +109,9 @@ class Bucket:
                 raise UnavailableError(f"{silent} ({error.code})") from None
             raise ScenedexError(f"S3 refuses {where}: {error.code}: {error.message}") from None
         except urllib3.exceptions.SSLError:
-            raise ScenedexError(f"no secure connection to S3 at {self._host}; check AWS_ENDPOINT_URL") from None
+            raise ScenedexError(
+                f"no secure connection to S3 at {self._host}; check AWS_ENDPOINT_URL"
+            ) from None
         except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError, OSError) as error:
             raise UnavailableError(f"{silent} ({type(error).__name__})") from None
         except ValueError as error:

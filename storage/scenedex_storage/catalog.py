@@ -1,6 +1,7 @@
 """What the log adds up to: a row for each path, the objects that count, and the model."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import xxhash
 
 from scenedex_storage.columns import Array, Ragged
 from scenedex_storage.entry import ROW, Change, Entry, Model, Ref, Run, State, shard_key
+from scenedex_storage.errors import NotFoundError
 from scenedex_storage.lookup import Lookup
 
 _RUNS_KEPT = 10
@@ -31,7 +33,7 @@ class Catalog:
         self._rows: Array = np.empty(0, ROW)
         self._path_bytes: Array = np.empty(0, np.uint8)
         self._path_bounds: Array = np.zeros(1, np.int64)
-        self._lookups = {"id": Lookup(), "hash": Lookup(), "size": Lookup()}
+        self._lookups = {"id": Lookup(), "hash": Lookup()}
 
     @property
     def rows(self) -> Array:
@@ -44,11 +46,11 @@ class Catalog:
         """The position of each id, or -1."""
         return self._lookups["id"].one(ids)
 
-    def matching(self, column: str, keys: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
-        """The images whose `hash` or `size` is one of `keys`, as indices into `keys` and positions."""
-        asked, found = self._lookups[column].find(keys)
-        rows = self._rows[found]
-        wanted = (rows[column] == keys[asked]) & ((rows["state"] == State.IMAGE) | removed_too)
+    def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
+        """The images with one of these content hashes, as indices into `hashes` and positions."""
+        asked, found = self._lookups["hash"].find(hashes)
+        rows = self.rows_at(found)
+        wanted = (rows["hash"] == hashes[asked]) & ((rows["state"] == State.IMAGE) | removed_too)
         # A row that changed and changed back was added twice.
         return np.divmod(np.unique(asked[wanted] * self._count + found[wanted]), max(self._count, 1))
 
@@ -57,6 +59,17 @@ class Catalog:
         rows = np.zeros(len(positions), ROW)
         rows[positions >= 0] = self._rows[positions[positions >= 0]]
         return rows
+
+    def position_of(self, image: str) -> int:
+        """The position of the image with this id, as users see it."""
+        if re.fullmatch("[0-9a-f]{16}", image):
+            position = int(self.find(np.array([int(image, 16)], np.uint64))[0])
+            if position >= 0 and self._rows["state"][position] == State.IMAGE:
+                return position
+        raise NotFoundError(f"the collection has no image with the id {image!r}")
+
+    def id(self, position: int) -> str:
+        return f"{self._rows['id'][position]:016x}"
 
     def path(self, position: int) -> str:
         return os.fsdecode(self._paths.row(position).tobytes())
@@ -78,10 +91,19 @@ class Catalog:
 
     def with_label(self, label: str) -> Array:
         """The positions of the images with this label, or of those with none for the empty text."""
-        return np.flatnonzero((self.rows["label"] == self._text_numbers.get(label, -1)) & (self.rows["state"] == State.IMAGE))
+        return np.flatnonzero(
+            (self.rows["label"] == self._text_numbers.get(label, -1)) & (self.rows["state"] == State.IMAGE)
+        )
 
     def labelled(self) -> Array:
         return np.flatnonzero((self.rows["label"] != 0) & (self.rows["state"] == State.IMAGE))
+
+    def classes(self, labels: Array) -> tuple[Array, list[str]]:
+        """Labels renumbered from 0 in the order of their names, and those names."""
+        used = sorted(np.unique(labels).tolist(), key=self.texts.__getitem__)
+        numbers = np.zeros(len(self.texts), np.int64)
+        numbers[used] = np.arange(len(used))
+        return numbers[labels], [self.texts[number] for number in used]
 
     def label_counts(self) -> dict[str, int]:
         counts = np.bincount(self.rows["label"][self.labelled()])
@@ -97,7 +119,26 @@ class Catalog:
         """For each shard number, whether it is committed and holds all of these block families."""
         distinct, inverse = np.unique(shards, return_inverse=True)
         refs = (self.objects.get(shard_key(shard)) for shard in distinct.tolist())
-        return np.array([ref is not None and set(families) <= set(ref.families) for ref in refs], bool)[inverse]
+        return np.array([ref is not None and set(families) <= set(ref.families) for ref in refs], bool)[
+            inverse
+        ]
+
+    def require_model(self) -> Model:
+        if self.model is None:
+            raise NotFoundError("the collection has no model yet; run `scenedex fit`")
+        return self.model
+
+    def require_classifier(self) -> str:
+        if self.model and self.model.classifier:
+            return self.model.classifier
+        labels = list(self.label_counts())
+        if len(labels) > 1:
+            raise NotFoundError("no classifier has been trained on the labels yet; run `scenedex fit`")
+        has = f"only {labels[0]!r}" if labels else "none"
+        raise NotFoundError(
+            f"classifying needs images of at least two labels, and the collection has {has}; "
+            "add labels with `scenedex ingest --labels` or `scenedex label`"
+        )
 
     def referenced(self) -> set[str]:
         """The keys of the objects that the collection needs."""

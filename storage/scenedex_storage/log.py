@@ -4,18 +4,29 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.entry import Entry
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.objects import Objects
 
+_Result = TypeVar("_Result")
 _FEWEST_ENTRIES = 32
 _ROWS_PER_ENTRY = 2000  # Replaying an entry costs about as much as reading this many rows of a checkpoint.
 
 
 def entry_key(sequence: int) -> str:
     return f"log/{sequence:012d}"
+
+
+_logs: "WeakValueDictionary[Objects, Log]" = WeakValueDictionary()
+
+
+def log_of(objects: Objects) -> "Log":
+    """The log that this process already follows for these objects, or a new one."""
+    return _logs.get(objects) or _logs.setdefault(objects, Log(objects))
 
 
 class Log:
@@ -37,18 +48,32 @@ class Log:
                 pass
         return self.catalog
 
-    def commit(self, decide: Callable[[Catalog], Entry | None]) -> None:
-        """Commit what `decide` makes of the latest catalog. It is asked again if another writer comes first."""
+    def commit(self, decide: Callable[[Catalog], Entry | None]) -> bool:
+        """Commit what `decide` makes of the latest catalog. It is asked again if another writer comes first.
+
+        Returns False if it decided on nothing.
+        """
         transaction = secrets.token_hex(8)
         with self.lock:
             while (entry := decide(self.refresh())) is not None:
                 sequence = self.catalog.sequence + 1
                 if self._store.create(entry_key(sequence), replace(entry, transaction=transaction).pack()):
                     self.catalog.apply(entry, sequence)
-                    return
+                    return True
                 # The winner may be this very entry, from an attempt whose reply was lost.
                 if (winner := self._follow()) and winner.transaction == transaction:
-                    return
+                    return True
+        return False
+
+    def retrying(self, read: Callable[[], _Result]) -> _Result:
+        """Run `read` again if an object that it needed has been replaced and deleted meanwhile."""
+        while True:
+            sequence = self.catalog.sequence
+            try:
+                return read()
+            except MissingObjectError:
+                if self.refresh().sequence == sequence:
+                    raise
 
     def checkpoint(self, *, patience: int = 1) -> None:
         """Write a checkpoint once replaying the newer entries takes `patience` times as long as reading one."""
@@ -71,7 +96,9 @@ class Log:
         except MissingObjectError:
             return None
         except DamagedObjectError:
-            raise DamagedObjectError(f"{self._store.url}/{key} is damaged; restore it from a backup") from None
+            raise DamagedObjectError(
+                f"{self._store.url}/{key} is damaged; restore it from a backup"
+            ) from None
         self.catalog.apply(entry, self.catalog.sequence + 1)
         return entry
 

@@ -30,10 +30,12 @@ class Lookup:
 
     def one(self, keys: Array) -> Array:
         """One position for each key, or -1."""
-        asked, found = self.find(keys)
-        positions = np.full(len(keys), -1)
-        positions[asked] = found
-        return positions
+        self._sort()
+        found = np.full(len(keys), -1)
+        for sorted_keys, positions in self._runs:
+            at = np.minimum(sorted_keys.searchsorted(keys), len(sorted_keys) - 1)
+            found = np.where(sorted_keys[at] == keys, positions[at], found)
+        return found
 
     def _sort(self) -> None:
         if not self._unsorted:

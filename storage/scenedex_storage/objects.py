@@ -65,7 +65,7 @@ class Objects:
         """A bundle whose columns are fetched and checked one by one."""
         return Bundle(key, partial(self.store.get, key))
 
-    def mapped(self, key: str) -> Bundle:
+    def mapped(self, key: str, *, check: bool = False) -> Bundle:
         """A bundle mapped into memory, from the folder or from this machine's cache of an S3 store."""
         try:
             with (self.store.path(key) or self._cached(key)).open("rb") as file:
@@ -74,7 +74,7 @@ class Objects:
             raise MissingObjectError(f"{self.store.url} has no object {key}; run `scenedex verify`") from None
         except ValueError:  # An empty file cannot be mapped; the bundle will call it damaged.
             view = memoryview(b"")
-        return Bundle.of(key, view, check=False)
+        return Bundle.of(key, view, check=check)
 
     def trim_cache(self, keep: Iterable[str]) -> None:
         """Drop this machine's copies of all other objects."""
@@ -91,7 +91,9 @@ class Objects:
 
     @property
     def _cache(self) -> Path:
-        return Path(os.environ.get("SCENEDEX_CACHE") or platformdirs.user_cache_dir("scenedex"), self.address.id)
+        return Path(
+            os.environ.get("SCENEDEX_CACHE") or platformdirs.user_cache_dir("scenedex"), self.address.id
+        )
 
     def _cached(self, key: str) -> Path:
         target = self._cache / key
@@ -106,7 +108,9 @@ class Objects:
                     os.fsync(file.fileno())
                 shutil.move(file.name, target)
             except OSError as error:
-                raise ScenedexError(f"cannot write to {self._cache}: {error.strerror}; set SCENEDEX_CACHE") from None
+                raise ScenedexError(
+                    f"cannot write to {self._cache}: {error.strerror}; set SCENEDEX_CACHE"
+                ) from None
         return target
 
     def _identify(self, create: bool) -> str:
@@ -120,12 +124,16 @@ class Objects:
         overwrote = self.store.create(probe, b"second")
         self.store.delete(probe)
         if overwrote:
-            raise ScenedexError(f"{url} cannot hold a store: its server ignores If-None-Match, so commits could be lost")
+            raise ScenedexError(
+                f"{url} cannot hold a store: its server ignores If-None-Match, so commits could be lost"
+            )
         # Cleaning up deletes what it does not know in these folders, so they must not be someone else's.
         if any(next(self.store.list(folder), None) for folder in ("log", "checkpoints", *FOLDERS[:-1])):
             with suppress(MissingObjectError):
                 return self._read_marker()
-            raise ScenedexError(f"{url} holds other files and no {MARKER}; choose an empty place for the store")
+            raise ScenedexError(
+                f"{url} holds other files and no {MARKER}; choose an empty place for the store"
+            )
         self.store.create(MARKER, records.dump(_Marker(FORMAT, secrets.token_hex(16))).encode())
         return self._read_marker()
 

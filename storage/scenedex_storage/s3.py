@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scenedex_storage.bucket import Bucket, split_url
+from scenedex_storage.bucket import Bucket
 from scenedex_storage.errors import MissingObjectError
 from scenedex_storage.store import Listed
 
@@ -10,7 +10,7 @@ from scenedex_storage.store import Listed
 class S3Store:
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
-        name, self._prefix = split_url(self.url + "/")
+        name, _, self._prefix = f"{self.url}/".removeprefix("s3://").partition("/")
         self._bucket = Bucket(name, for_store=True)
 
     def create(self, key: str, data: bytes) -> bool:
@@ -32,4 +32,6 @@ class S3Store:
     def list(self, folder: str) -> Iterator[Listed]:
         for found in self._bucket.list(f"{self._prefix}{folder}/"):
             assert found.object_name and found.last_modified
-            yield Listed(found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp())
+            yield Listed(
+                found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp()
+            )

@@ -1,6 +1,6 @@
 """Reading the blocks of catalog rows from their shards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,19 +34,28 @@ def by_shard(rows: Array) -> Array:
     return np.lexsort((rows["slot"], rows["shard"]))
 
 
+def families_of(table: Table) -> tuple[str, ...]:
+    return tuple(sorted({name.partition("/")[0] for name in table} - {HASH}))
+
+
+def of_families(names: Iterable[str], families: Sequence[str] | None) -> list[str]:
+    """The `hash` column and those of these families, or of all."""
+    return [name for name in names if families is None or name.partition("/")[0] in (HASH, *families)]
+
+
 def write(objects: Objects, table: Table) -> Ref:
     """Write a shard from `hash` and columns named `family/block`."""
-    families = tuple(sorted({name.partition("/")[0] for name in table} - {HASH}))
     compress = table.keys() - {THUMBNAIL_COLUMN}
-    return objects.write("shards", table, compress=compress, rows=len(table[HASH]), families=families)
+    return objects.write(
+        "shards", table, compress=compress, rows=len(table[HASH]), families=families_of(table)
+    )
 
 
 def stream(objects: Objects, where: Sequence[Slots], families: Sequence[str] | None) -> Iterator[Table]:
-    """The `hash` column and the columns of these families, or of all, one shard at a time."""
+    """The columns of these families, one shard at a time."""
     for run in where:
         shard = objects.open(shard_key(run.shard))
-        names = [name for name in shard.names if families is None or name.partition("/")[0] in (HASH, *families)]
-        yield columns.take(shard.table(names), np.array(run.slots))
+        yield columns.take(shard.table(of_families(shard.names, families)), np.array(run.slots))
 
 
 def read(objects: Objects, rows: Array, families: Sequence[str] | None) -> Table:

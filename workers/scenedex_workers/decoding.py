@@ -48,9 +48,21 @@ def decode(data: bytes) -> Picture:
     except UnidentifiedImageError:
         raise UnreadableImageError("not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image") from None
     except Image.DecompressionBombError:
-        raise UnreadableImageError(f"the image is past the limit of {limits.PIXELS // 10**6} megapixels") from None
+        raise UnreadableImageError(
+            f"the image is past the limit of {limits.PIXELS // 10**6} megapixels"
+        ) from None
     except Exception as error:  # The decoders have no common error class.
-        raise UnreadableImageError(f"damaged image: {' '.join(str(error).split()) or type(error).__name__}") from None
+        raise UnreadableImageError(
+            f"damaged image: {' '.join(str(error).split()) or type(error).__name__}"
+        ) from None
+
+
+def decode_named(data: bytes, name: str) -> Picture:
+    """The same, with the file's name in any error."""
+    try:
+        return decode(data)
+    except UnreadableImageError as error:
+        raise UnreadableImageError(f"{name}: {error}") from None
 
 
 def _decode(data: bytes) -> Picture:
@@ -155,7 +167,9 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         with suppress(ImageCms.PyCMSError, OSError, TypeError):  # Good pixels outlive a bad profile.
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
             if not (source.profile.profile_description or "").startswith("sRGB IEC61966"):
-                return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, mode.replace("CMYK", "RGB"))
+                return ImageCms.buildTransform(
+                    source, ImageCms.createProfile("sRGB"), mode, mode.replace("CMYK", "RGB")
+                )
     return None
 
 

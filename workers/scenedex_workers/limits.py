@@ -8,8 +8,13 @@ BASELINE_JPEG_PIXELS = 600_000_000  # These decode at an eighth of their size, a
 SECONDS_PER_IMAGE = 120
 LABEL_CHARACTERS = 200
 RESULTS = 10_000
+CLASSES = 5000
+TRAINING_IMAGES = 400_000  # Beyond either of these, the largest classes are sampled.
+TRAINING_CELLS = 50_000_000  # Images times classes.
 
 
 def check_bytes(size: int) -> None:
     if size > FILE_BYTES:
-        raise UnreadableImageError(f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image")
+        raise UnreadableImageError(
+            f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image"
+        )

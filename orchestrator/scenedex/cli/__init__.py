@@ -1,0 +1,29 @@
+"""The `scenedex` command. Its modules import the rest only when a command runs, so that help is quick."""
+
+import signal
+import sys
+
+import typer
+
+from scenedex.cli import asking, building, demo, evaluating, operating, terminal
+from scenedex_storage.errors import ScenedexError, UsageError
+
+app = typer.Typer(
+    help="Search images by example, classify them by scene and find duplicates.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for group in (building.app, asking.app, operating.app, demo.app):
+    app.add_typer(group)
+app.add_typer(evaluating.app, name="evaluate")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except ScenedexError as error:
+        terminal.say(f"scenedex: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from scenedex.cli import terminal
+from scenedex_storage.errors import UsageError
+from scenedex_workers.corner_settings import CornerSettings
+
+if TYPE_CHECKING:
+    from scenedex.collection import Collection
+
+STORE = "scenedex-store"
+Store = Annotated[str, Option(envvar="SCENEDEX_STORE", help="A folder, or s3://bucket/prefix.")]
+Broker = Annotated[
+    str | None, Option(envvar="SCENEDEX_BROKER", help="redis://... Without it, work runs locally.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: one for each core]")]
+Features = Annotated[
+    str | None, Option(help="paper, rich or deep. [default: the collection's, at first rich]")
+]
+Model = Annotated[str | None, Option(help="The pretrained model for deep features: a hub name or a folder.")]
+Method = Annotated[str, Option(help="descriptor, corners or corner-pairs.")]
+Report = Annotated[Path | None, Option(help="Write a self-contained HTML page here.", dir_okay=False)]
+Fit = Annotated[bool, Option(help="Bring the model up to date afterwards.")]
+Corners = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE,SPATIAL,COLOUR,REGION",
+        help="Working size, bandwidths and minimum region. [default: 256,3,3,30]",
+    ),
+]
+
+
+def corner_settings(text: str | None) -> CornerSettings | None:
+    if text is None:
+        return None
+    try:
+        size, spatial, colour, region = text.split(",")
+        numbers = int(size), float(spatial), float(colour), int(region)
+    except ValueError:
+        raise UsageError("--corners takes four numbers, such as 256,3,3,30") from None
+    try:
+        return CornerSettings(*numbers)
+    except ValueError as error:
+        raise UsageError(f"--corners: {error}") from None
+
+
+@contextmanager
+def collection(store: str, broker: str | None, workers: int | None = None) -> Iterator["Collection"]:
+    """The collection, with its progress on standard error."""
+    from scenedex.collection import Collection
+
+    with closing(terminal.Bars()) as bars:
+        try:
+            yield Collection(store, broker, workers=workers, watcher=bars)
+        except KeyboardInterrupt:
+            bars.show("Stopped. What was done is kept, and the same command resumes.")
+            raise typer.Exit(130) from None

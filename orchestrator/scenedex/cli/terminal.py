@@ -1,0 +1,95 @@
+"""Results on standard output; progress and messages on standard error."""
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from scenedex.legibility import legible
+from scenedex.watching import Watcher
+
+_LINE_EVERY = 10
+
+
+def say(message: str) -> None:
+    print(legible(message), file=sys.stderr)
+
+
+def line(text: str = "") -> None:
+    print(legible(text))
+
+
+def as_json(result: Any) -> None:
+    from scenedex_storage import records
+
+    print(records.dump(result))
+
+
+def count(name: str, number: int, json: bool) -> None:
+    if json:
+        as_json({name: number})
+    else:
+        line(f"{number:,} {name}")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that are never wrapped or cut, so that a path can be copied."""
+    cells = [list(headings), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if value > 1 and value.is_integer() else f"{value:.3f}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else legible(str(value))
+
+
+class Bars(Watcher):
+    """A progress bar on a terminal, and a line now and then anywhere else."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._display: Any = None
+        self._stage = ""
+        self._due = time.monotonic() + (0.3 if sys.stderr.isatty() else _LINE_EVERY)
+
+    def progress(self, stage: str, done: int, total: int | None) -> None:
+        if self._display or (sys.stderr.isatty() and (time.monotonic() > self._due or total)):
+            self._draw(stage, done, total)
+        elif time.monotonic() > self._due:
+            self._due = time.monotonic() + _LINE_EVERY
+            say(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    def show(self, message: str) -> None:
+        say(message)
+
+    def close(self) -> None:
+        if self._display:
+            self._display.stop()
+
+    def _draw(self, stage: str, done: int, total: int | None) -> None:
+        from rich import console, progress
+
+        if not self._display:
+            columns = (
+                progress.SpinnerColumn(),
+                "{task.description}",
+                progress.BarColumn(),
+                progress.MofNCompleteColumn(),
+            )
+            self._display = progress.Progress(
+                *columns,
+                progress.TimeRemainingColumn(),
+                console=console.Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._display.start()
+        if stage != self._stage:
+            for task in self._display.task_ids:
+                self._display.remove_task(task)
+            self._stage = stage
+            self._display.add_task(stage, total=total)
+        self._display.update(self._display.task_ids[0], completed=done, total=total)

@@ -1,0 +1,457 @@
+"""The public API. The command line and the HTTP server are thin layers over it."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from scenedex import (
+    browsing,
+    compacting,
+    editing,
+    exporting,
+    fitting,
+    indexing,
+    predicting,
+    querying,
+    recipes,
+    status,
+    verifying,
+)
+from scenedex.dispatch.executor import Executor
+from scenedex.dispatch.inline import Inline
+from scenedex.dispatch.loop import Dispatcher, Timeouts
+from scenedex.ingesting.report import NAMED, IngestReport
+from scenedex.ingesting.run import Ingest
+from scenedex.label_files import LabelFile
+from scenedex.sources.kinds import Selection
+from scenedex.sources.listing import Lister, Location, canonical, existing
+from scenedex.watching import Watcher
+from scenedex_storage import shards
+from scenedex_storage.columns import Array
+from scenedex_storage.errors import UsageError
+from scenedex_storage.log import Log, log_of
+from scenedex_storage.objects import Objects
+from scenedex_storage.patience import patience
+from scenedex_storage.store import open_store
+from scenedex_workers import limits, messages
+from scenedex_workers.corner_settings import CornerSettings
+from scenedex_workers.families import Recipe
+from scenedex_workers.messages import Classification, SearchResult, Subject
+
+if TYPE_CHECKING:
+    from scenedex.duplicates import DuplicateGroup
+    from scenedex.evaluating import ClassifyEvaluation, SearchEvaluation
+    from scenedex_workers.cluster.broker import Broker
+
+_Reply = TypeVar("_Reply")
+_Locations = Location | Iterable[Location]
+_QUERY_TIMEOUTS = Timeouts(busy=60, no_worker=5)
+
+
+class Collection:
+    """The images in one store: a folder or an `s3://bucket/prefix`.
+
+    With a `broker`, Celery workers do the work. Without one, `workers` local processes do, by
+    default one for each core. Every mistake of use or input raises a `ScenedexError`.
+    """
+
+    def __init__(
+        self,
+        store: Location,
+        broker: str | None = None,
+        *,
+        workers: int | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self._store, self._broker_url, self._workers = open_store(store), broker, workers
+        self._watcher = watcher or Watcher()
+        self._opened: Objects | None = None
+        self._opening = threading.Lock()
+
+    def create(self) -> None:
+        """Make an empty collection, and its bucket, unless there is one."""
+        self._open(create=True)
+
+    def ingest(
+        self,
+        sources: _Locations,
+        *,
+        listed: Iterable[Location] = (),
+        labels: Location | None = None,
+        features: str | None = None,
+        model: str | None = None,
+        corners: CornerSettings | None = None,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        prune: bool = False,
+        fit: bool = True,
+        workers: int | None = None,
+        within: Sequence[str] | None = None,
+    ) -> IngestReport:
+        """Add what is new or changed in folders, files, archives and S3 prefixes, and bring the model up to date.
+
+        `listed` are more sources, of which a missing one only counts as failed.
+        `labels` is `"folders"` or a CSV or TSV file. `prune` removes the images that a source no
+        longer has. With `within`, links that lead out of those folders are not followed.
+        """
+        Recipe(features or "rich")
+        paths = [existing(source) for source in _several(sources)]
+        label_file = None if labels is None or labels == "folders" else LabelFile(labels)
+        self.create()
+        with self._working(workers) as dispatcher:
+            recipe = recipes.adopt(self._log, dispatcher, features, model, corners)
+            with Ingest(
+                self._log, dispatcher, recipe, folder_labels=labels == "folders", project=fit
+            ) as ingest:
+                ingest.walk(
+                    chain(paths, map(canonical, listed)),
+                    Lister(Selection(include, exclude), roots=None if within is None else tuple(within)),
+                )
+            report = replace(ingest.report(), removed=ingest.forget_absent(prune=prune))
+            if label_file:
+                with self._log.lock:
+                    catalog, images = self._log.catalog, self._log.catalog.positions()
+                    matched = label_file.match(
+                        catalog, images[ingest.was_listed(catalog.rows["id"][images])], paths
+                    )
+                editing.relabel(self._log, matched.positions, matched.labels, pin=False)
+                report = replace(report, unmatched_labels=self._reported(matched.unmatched))
+            if fit:
+                self._update(dispatcher)
+            self._log.checkpoint()
+        return report
+
+    def fit(
+        self,
+        *,
+        features: str | None = None,
+        model: str | None = None,
+        corners: CornerSettings | None = None,
+        full: bool = True,
+    ) -> fitting.FitReport:
+        """Fit PCA, the index and the classifier from stored blocks. Without `full`, only what is out of date."""
+        log = self._log
+        with self._working() as dispatcher:
+            recipes.adopt(log, dispatcher, features, model, corners)
+            self._update(dispatcher, refit=full)
+        return fitting.report_of(log.catalog.require_model())
+
+    def search(
+        self,
+        images: querying.Images = (),
+        k: int = 10,
+        *,
+        ids: Sequence[str] = (),
+        text: str | None = None,
+        method: str = "descriptor",
+        label: str | None = None,
+        liked: Sequence[str] = (),
+        disliked: Sequence[str] = (),
+    ) -> list[SearchResult]:
+        """The best `k` matches for each image (a path, a folder or bytes), each id and the text.
+
+        `liked` and `disliked` are ids of images to find more and less like.
+        """
+        _check_search(k, method)
+        asked = [*querying.listed(images), *(Subject(image, id=image) for image in _several(ids))]
+        asked += [Subject(text, text=text)] if text and text.strip() else []
+        if not asked:
+            raise UsageError("give an image, an id or a text to search for")
+        if method != "descriptor" and (text or liked or disliked):
+            raise UsageError("words and feedback go with the descriptor method only")
+        options = k, method, label, _several(liked), _several(disliked)
+        return self._ask(
+            asked,
+            lambda subject: messages.Search(self._open().address, subject, *options),
+            lambda name, error: SearchResult(name, [], error),
+        )
+
+    def classify(
+        self, images: querying.Images = (), *, ids: Sequence[str] = (), top: int = 1
+    ) -> list[Classification]:
+        """The likeliest label of each image and each id, with its calibrated probability."""
+        _at_least(1, top=top)
+        asked = [*querying.listed(images), *(Subject(image, id=image) for image in _several(ids))]
+        if not asked:
+            raise UsageError("give an image or an id to classify")
+        return self._ask(
+            asked,
+            lambda subject: messages.Classify(self._open().address, subject, top),
+            lambda name, error: Classification(name, None, 0, [], error),
+        )
+
+    def match_corners(self, query: querying.Image, image: str) -> messages.CornerMatch:
+        """Which corners of a query and of the image with this id have a partner in the other."""
+        return self._ask(
+            [query],
+            lambda subject: messages.MatchCorners(self._open().address, subject, image),
+            lambda *_: messages.CornerMatch([], []),
+        )[0]
+
+    def label(self, images: _Locations, label: str | None, *, fit: bool = True) -> int:
+        """Set or clear the label of images named by id, path or folder, and count those that changed.
+
+        A label set here outlasts any that a later ingest brings.
+        """
+        with self._log.lock:
+            positions = editing.select(self._log.refresh(), _several(images))
+        return self._relabel(positions, [editing.clean_label(label or "")] * len(positions), fit)
+
+    def label_from(self, file: Location, *, fit: bool = True) -> int:
+        """The same for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
+        label_file = LabelFile(file)
+        with self._log.lock:
+            matched = label_file.match(self._log.refresh(), self._log.catalog.positions())
+        self._reported(matched.unmatched)
+        return self._relabel(matched.positions, matched.labels, fit)
+
+    def predict(self, *, limit: int | None = None) -> list[predicting.Prediction]:
+        """Predictions for the unlabelled images, or `limit` of them, least certain first."""
+        log = self._log
+        with self._working() as dispatcher:
+            return log.retrying(lambda: predicting.predict(log, dispatcher, limit))
+
+    def suspects(self, *, limit: int = 50) -> list[predicting.Suspect]:
+        """The labels most likely to be wrong."""
+        return self._log.retrying(lambda: predicting.suspects(self._log, limit))
+
+    def suggest(
+        self, names: Sequence[str], *, each: int = 10, apply: bool = False
+    ) -> list[predicting.Prediction]:
+        """First labels from class names alone, by an image-text model. `confidence` is a cosine.
+
+        `apply` stores them as model labels, which yield to any that a person or a source gives.
+        """
+        names = [editing.clean_label(name) for name in names]
+        texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in names]
+        results = self.search(texts, min(each * len(names), limits.RESULTS), label="")
+        found = predicting.suggestions({result.query: result.results for result in results}, each)
+        if apply and found:
+            with self._log.lock:
+                positions = np.array([self._log.refresh().position_of(one.id) for one in found])
+            self._relabel(positions, [one.label for one in found], True, pin=False)
+        return found
+
+    def remove(self, images: _Locations) -> int:
+        """Remove images named by id, path or folder from the collection, and count them. Their files stay."""
+        with self._log.lock:
+            return editing.remove(
+                self._log, editing.select(self._log.refresh(), _several(images), failed_too=True)
+            )
+
+    def duplicates(self, *, against: querying.Images | None = None) -> list["DuplicateGroup"]:
+        """Groups of identical files and of copies, or the collection's copies of the images in `against`."""
+        from scenedex.duplicates import Finder
+
+        def find() -> list["DuplicateGroup"]:
+            if not len(self._log.refresh().positions()):
+                return []
+            finder = Finder(self._log, self._watcher)
+            return finder.groups() if outside is None else finder.against(querying.subjects(outside))
+
+        outside = None if against is None else querying.listed(against)
+        return self._log.retrying(find)
+
+    def evaluate_classify(
+        self,
+        *,
+        features: str | None = None,
+        train_per_class: int | None = None,
+        test_per_class: int | None = None,
+        repeats: int = 5,
+        seed: int = 0,
+    ) -> "ClassifyEvaluation":
+        """Train and test on random splits of the labelled images. The published model is neither used nor changed."""
+        from scenedex.evaluating import evaluate_classify
+
+        _at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
+        _at_least(0, seed=seed)
+        return self._log.retrying(
+            lambda: evaluate_classify(
+                self._log, self._watcher, features, train_per_class, test_per_class, repeats, seed
+            )
+        )
+
+    def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> "SearchEvaluation":
+        """Search for each labelled image, and score the results by their labels. It fits a model if there is none."""
+        from scenedex.evaluating import evaluate_search
+
+        _check_search(k, method)
+        self._ensure_index()
+        return self._log.retrying(lambda: evaluate_search(self._log, self._watcher, method, k))
+
+    def export(self, what: str, file: Location, *, matches: int = 20) -> int:
+        """Write `catalog`, `predictions`, `duplicates`, `vectors` or `corners` to a file, and count its rows."""
+        exporting.check(what, file)
+        if what == "predictions":
+            return exporting.write_table(
+                file, what, [(one.id, one.path, one.label, one.confidence) for one in self.predict()]
+            )
+        if what == "duplicates":
+            groups = enumerate(self.duplicates(), 1)
+            rows = [
+                (number, group.kind, not at, one.id, one.path)
+                for number, group in groups
+                for at, one in enumerate(group.images)
+            ]
+            return exporting.write_table(file, what, rows)
+        if what != "catalog":
+            self._ensure_index()
+        log = self._log
+        with log.lock:
+            if what == "catalog":
+                return exporting.write_table(file, what, exporting.catalog_rows(log.refresh()))
+            if what == "vectors":
+                return log.retrying(lambda: exporting.write_vectors(file, log))
+            return log.retrying(lambda: exporting.write_corners(file, log, self._watcher, matches))
+
+    def status(self, *, failed: bool | int = False) -> status.Status:
+        """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
+        cluster = status.cluster_status(self._broker) if self._broker else None
+        with self._log.lock:
+            return status.status_of(
+                self._log.refresh(), cluster, failures=None if failed is True else int(failed)
+            )
+
+    def browse(
+        self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100
+    ) -> browsing.Page:
+        """A page of the images, or of those with a label (`""` for none) or with some text in their path."""
+        _at_least(0, offset=offset, limit=limit)
+        with self._log.lock:
+            return browsing.page(self._log.refresh(), label, containing, offset, limit)
+
+    def image(self, image: str) -> browsing.ImageInfo:
+        """The image with this id."""
+        with self._log.lock:
+            return browsing.info(self._log.refresh(), self._log.catalog.position_of(image))
+
+    def thumbnail(self, image: str) -> bytes:
+        """A JPEG of the image with this id, 256 pixels on its long side."""
+
+        def read() -> bytes:
+            with self._log.lock:
+                catalog = self._log.refresh()
+                place = catalog.rows[["shard", "slot"]][catalog.position_of(image)].item()
+            return shards.thumbnail(self._log.objects, *place)
+
+        return self._log.retrying(read)
+
+    def verify(self, *, repair: bool = False) -> verifying.VerifyReport:
+        """Check every object that the collection needs. `repair` computes the damaged ones again from the sources."""
+        report = verifying.verify(self._log, self._watcher)
+        if report.ok or not repair or any(key.startswith("log/") for key in report.damaged):
+            return report
+        with self._working() as dispatcher:
+            with Ingest(self._log, dispatcher, Recipe.of(self._log.catalog.recipe), project=False) as ingest:
+                ingest.revisit(verifying.queue_for_extraction(self._log, report.damaged))
+            if self._log.catalog.model:
+                self._update(dispatcher, refit=not all(key.startswith("shards/") for key in report.damaged))
+            compacting.sweep(self._log, set())
+        for failure in ingest.report().failures:
+            self._watcher.tell(f"{failure.path}: {failure.cause}")
+        return replace(report, ok=not ingest.report().failed, repaired=True)
+
+    def compact(self, *, grace: float = compacting.GRACE) -> compacting.CompactReport:
+        """Merge shards and free the space of removed images. What a stopped run left goes after `grace` seconds."""
+        log = self._log
+        with self._working() as dispatcher:
+            return compacting.compact(log, dispatcher, grace)
+
+    def _open(self, *, create: bool = False) -> Objects:
+        with self._opening:
+            self._opened = self._opened or Objects(self._store, create=create)
+            return self._opened
+
+    @cached_property
+    def _log(self) -> Log:
+        return log_of(self._open())
+
+    @cached_property
+    def _broker(self) -> "Broker | None":
+        if not self._broker_url:
+            return None
+        from scenedex_workers.cluster.broker import Broker
+
+        return Broker(self._broker_url)
+
+    def _executor(self, workers: int | None = None) -> Executor:
+        if self._broker:
+            from scenedex.dispatch.cluster import ClusterExecutor
+
+            return ClusterExecutor(self._broker)
+        from scenedex.dispatch.local import LocalExecutor
+
+        _at_least(1, workers=self._workers if workers is None else workers)
+        return LocalExecutor(workers or self._workers)
+
+    @contextmanager
+    def _working(self, workers: int | None = None) -> Iterator[Dispatcher]:
+        """A dispatcher for long work, which waits out any outage."""
+        with closing(self._executor(workers)) as executor, patience(math.inf, self._watcher.tell):
+            yield Dispatcher(executor, self._watcher)
+
+    def _update(self, dispatcher: Dispatcher, *, refit: bool = False) -> None:
+        recipes.complete(self._log, dispatcher)
+        fitting.update(self._log, dispatcher, refit=refit)
+
+    def _ensure_index(self) -> None:
+        log = self._log
+        with self._working() as dispatcher:
+            if log.refresh().model:
+                log.retrying(lambda: indexing.catch_up(log, dispatcher))
+            else:
+                self._update(dispatcher, refit=True)
+
+    def _relabel(self, positions: Array, labels: Sequence[str], fit: bool, *, pin: bool = True) -> int:
+        changed = editing.relabel(self._log, positions, labels, pin=pin)
+        if fit:
+            self.fit(full=False)
+        return changed
+
+    def _reported(self, unmatched: list[str]) -> list[str]:
+        if unmatched:
+            self._watcher.tell(
+                f"{len(unmatched)} rows of the labels file match no image: {'; '.join(unmatched[:10])}"
+            )
+        return unmatched[:NAMED]
+
+    def _ask(
+        self,
+        images: list[querying.Image],
+        request: Callable[[Subject], messages.Query[_Reply]],
+        unreadable: Callable[[str, str], _Reply],
+    ) -> list[_Reply]:
+        objects, asked = self._open(), querying.subjects(images)
+        if not self._broker:
+            few, asked = querying.are_few(asked)
+            if few:
+                return querying.ask(Inline(objects, self._watcher), asked, request, unreadable)
+        with closing(self._executor()) as executor:
+            dispatcher = Dispatcher(executor, self._watcher, _QUERY_TIMEOUTS if self._broker else None)
+            return querying.ask(dispatcher, asked, request, unreadable)
+
+
+def _several(given: _Locations) -> list[str]:
+    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _at_least(least: int, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < least:
+            raise UsageError(f"{name} must be at least {least}")
+
+
+def _check_search(k: int, method: str) -> None:
+    if not 1 <= k <= limits.RESULTS:
+        raise UsageError(f"k must be from 1 to {limits.RESULTS:,}")
+    if method not in messages.METHODS:
+        raise UsageError(f"there is no method {method!r}; choose {', '.join(messages.METHODS)}")

@@ -1,0 +1,1 @@
+"""Running tasks until each has a result: one recovery loop over two executors."""

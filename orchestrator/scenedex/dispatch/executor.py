@@ -1,0 +1,23 @@
+"""The interface of an executor. It moves text, and knows nothing of the work."""
+
+import enum
+from typing import Protocol
+
+
+class Mishap(enum.Enum):
+    CRASHED = "its process died or passed its deadline"
+    LAPSED = "its worker went silent while running it"
+    LOST = "it vanished before any worker started it"
+
+
+class Executor(Protocol):
+    def slots(self, queue: str) -> int:
+        """How many tasks of this queue can run at once."""
+
+    def send(self, ticket: str, queue: str, kind: str, text: str) -> None: ...
+
+    def poll(self, wait: float) -> list[tuple[str, str | Mishap]]:
+        """The tickets that have ended, each with its reply or its mishap."""
+
+    def close(self) -> None:
+        """Give up the tasks that have not ended."""

@@ -1,0 +1,25 @@
+"""Serving jobs in this process, which spares a few queries the start of a pool."""
+
+from scenedex.dispatch.loop import Job
+from scenedex.watching import Watcher
+from scenedex_storage.errors import ScenedexError
+from scenedex_storage.objects import Objects
+from scenedex_workers.tasks.running import serve
+
+
+class Inline:
+    def __init__(self, objects: Objects, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self._objects = objects
+
+    def submit(self, job: Job) -> None:
+        self.watcher.check()
+        try:
+            reply = serve(job.request, self._objects)
+        except ScenedexError as error:
+            job.failed(error)
+        else:
+            job.done(reply)
+
+    def drain(self) -> None:
+        """Every job has ended by the time that `submit` returns."""

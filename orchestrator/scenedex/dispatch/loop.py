@@ -1,0 +1,191 @@
+"""The recovery loop: a bounded window of tasks, each sent again until it has a result.
+
+A false alarm costs compute only. Tasks write new objects, and nothing counts before its commit.
+"""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, TypeVar, get_args
+
+from scenedex.dispatch.executor import Executor, Mishap
+from scenedex.watching import Watcher
+from scenedex_storage import records
+from scenedex_storage.errors import ScenedexError, UnavailableError
+from scenedex_workers.messages import Request
+from scenedex_workers.tasks.running import Failure
+
+_Reply = TypeVar("_Reply")
+_POLL = 0.25
+_TELL_AFTER = 2
+_STRIKES = 6
+_BLAME = {Mishap.CRASHED: 2, Mishap.LAPSED: 1, Mishap.LOST: 0}  # An outage is seldom the task's fault.
+_CRASHES_IN_A_ROW = 40  # For each slot.
+
+
+def _raise(error: ScenedexError) -> None:
+    raise error
+
+
+@dataclass(eq=False)
+class Job:
+    """`split` may replace a task that crashed by smaller ones, and says whether it did."""
+
+    request: Request[Any]
+    done: Callable[[Any], None]
+    failed: Callable[[ScenedexError], None] = _raise
+    split: Callable[[], bool] = lambda: False
+    strikes: int = 0
+    tickets: list[str] = field(default_factory=list)
+
+
+class CrashError(ScenedexError):
+    """A task ended its worker's process every time."""
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """How long to go without any result: in all, and when no worker serves the queue."""
+
+    busy: float = float("inf")
+    no_worker: float = float("inf")
+
+
+class Dispatcher:
+    def __init__(self, executor: Executor, watcher: Watcher, timeouts: Timeouts | None = None) -> None:
+        self.watcher = watcher
+        self._executor, self._timeouts = executor, timeouts or Timeouts()
+        self._waiting: deque[Job] = deque()
+        self._flying: dict[str, Job] = {}  # By latest ticket.
+        self._jobs: dict[str, Job] = {}  # By every ticket, since a reply that was given up on may still come.
+        self._crashes = 0
+        self._heard = self._served = time.monotonic()
+
+    def slots(self, queue: str) -> int:
+        return max(self._executor.slots(queue), 1)
+
+    def add(self, job: Job) -> None:
+        """Queue a job without waiting. Callbacks use this."""
+        self._waiting.append(job)
+
+    def submit(self, job: Job) -> None:
+        """Queue a job, and wait until the window has taken it."""
+        self.add(job)
+        self._send()
+        while self._waiting:
+            self.step()
+
+    def drain(self) -> None:
+        while self._waiting or self._flying:
+            self.step()
+
+    def abandon(self) -> None:
+        """Forget every job. Their replies are ignored."""
+        for jobs in (self._waiting, self._flying, self._jobs):
+            jobs.clear()
+
+    def gather(self, stage: str, requests: Iterable[Request[_Reply]]) -> list[_Reply]:
+        """The replies to these requests, in their order."""
+        requests, replies = list(requests), {}
+
+        def keep(index: int, reply: _Reply) -> None:
+            replies[index] = reply
+            self.watcher.progress(stage, len(replies), len(requests))
+
+        if requests:
+            self.watcher.progress(stage, 0, len(requests))
+        try:
+            for index, request in enumerate(requests):
+                self.submit(Job(request, partial(keep, index)))
+            self.drain()
+        finally:
+            self.abandon()
+        return [replies[index] for index in range(len(requests))]
+
+    def step(self, wait: float = _POLL) -> None:
+        """Send what fits in the window, and handle what has ended."""
+        self.watcher.check()
+        self._send()
+        if not self._flying:
+            return
+        ended = self._executor.poll(wait)
+        for ticket, outcome in ended:
+            if job := (self._flying if isinstance(outcome, Mishap) else self._jobs).get(ticket):
+                self._settle(job, outcome)
+        self._send()
+        if self._flying and not ended:
+            self._check_silence()
+
+    def _send(self) -> None:
+        while self._waiting and self._has_room(self._waiting[0].request.queue):
+            if not self._jobs:
+                self._heard = self._served = time.monotonic()
+            job, ticket = self._waiting.popleft(), secrets.token_hex(8)
+            job.tickets.append(ticket)
+            self._flying[ticket] = self._jobs[ticket] = job
+            self._executor.send(
+                ticket, job.request.queue, type(job.request).__name__, records.dump(job.request)
+            )
+
+    def _has_room(self, queue: str) -> bool:
+        return len(self._flying) < 2 or len(self._flying) < 2 * self.slots(queue) + 1
+
+    def _settle(self, job: Job, outcome: str | Mishap) -> None:
+        if self._flying.pop(job.tickets[-1], None) is None:
+            self._waiting.remove(job)
+        if isinstance(outcome, Mishap):
+            self._recover(job, outcome)
+            return
+        reply, failure = records.load(outcome, _reply_type(type(job.request)))
+        error = failure and failure.error()
+        if isinstance(error, UnavailableError):
+            self._check_silence()
+            self.watcher.tell(f"for a worker, {error}; waiting for it")
+            self._waiting.appendleft(job)
+            return
+        self._forget(job)
+        self._crashes, self._heard = 0, time.monotonic()
+        if error:
+            job.failed(error)
+        else:
+            job.done(reply)
+
+    def _recover(self, job: Job, mishap: Mishap) -> None:
+        job.strikes += _BLAME[mishap]
+        self._crashes += mishap is Mishap.CRASHED
+        if self._crashes >= _CRASHES_IN_A_ROW * self.slots(job.request.queue):
+            raise CrashError("worker processes die in every task; see whether they have enough memory")
+        if job.strikes >= _BLAME[Mishap.CRASHED] and job.split():
+            self._forget(job)
+        elif job.strikes >= _STRIKES:
+            self._forget(job)
+            job.failed(
+                CrashError(f"the {type(job.request).__name__.lower()} task failed each time: {mishap.value}")
+            )
+        else:
+            self._waiting.appendleft(job)
+
+    def _forget(self, job: Job) -> None:
+        for ticket in job.tickets:
+            del self._jobs[ticket]
+
+    def _check_silence(self) -> None:
+        now, queue = time.monotonic(), next(iter(self._jobs.values())).request.queue
+        if self._executor.slots(queue):
+            self._served = now
+        missing = f"no worker is serving the {queue} queue; start one with `scenedex worker`"
+        if now - self._served > self._timeouts.no_worker:
+            raise UnavailableError(missing)
+        if now - self._heard > self._timeouts.busy:
+            raise UnavailableError(f"no {queue} worker answered within {self._timeouts.busy:g} s")
+        if now - self._served > _TELL_AFTER:
+            self.watcher.tell(missing)
+
+
+@cache
+def _reply_type(kind: type) -> Any:
+    reply = get_args(kind.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+    return tuple[reply | None, Failure | None]  # type: ignore[valid-type]

@@ -1,0 +1,127 @@
+"""One ingest, from listing to the last commit."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from scenedex import editing
+from scenedex.dispatch.loop import Dispatcher
+from scenedex.ingesting.batching import Batcher
+from scenedex.ingesting.planning import Planner
+from scenedex.ingesting.report import IngestReport
+from scenedex.sources.found import Found, Listed, Problem
+from scenedex.sources.kinds import Selection
+from scenedex.sources.listing import Lister, archive_of
+from scenedex_storage import shards
+from scenedex_storage.columns import Array
+from scenedex_storage.entry import State
+from scenedex_storage.errors import CancelledError, ScenedexError
+from scenedex_storage.log import Log
+from scenedex_storage.patience import patience
+from scenedex_workers.families import Recipe
+
+
+class Ingest:
+    """Use it in a `with` block: on Ctrl-C or a cancellation, it commits what is done."""
+
+    def __init__(
+        self,
+        log: Log,
+        dispatcher: Dispatcher,
+        recipe: Recipe,
+        *,
+        folder_labels: bool = False,
+        project: bool = True,
+    ) -> None:
+        self._log, self._dispatcher = log, dispatcher
+        self._batcher = Batcher(log, dispatcher, recipe, project=project)
+        self._committer = self._batcher.committer
+        self._planner = Planner(log, self._batcher, recipe.families, folder_labels=folder_labels)
+        self._whole: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._dispatcher.abandon()
+        with suppress(ScenedexError), patience(0):
+            if isinstance(error, KeyboardInterrupt | CancelledError):
+                self._committer.commit(now=True)
+            self._batcher.close()
+
+    def walk(self, sources: Iterable[str], lister: Lister) -> None:
+        lister = replace(lister, wanted=self._planner.needs_bytes, store=self._log.objects.address.url)
+        self._run(listed for source in sources for listed in self._source(source, lister))
+
+    def revisit(self, positions: Array) -> None:
+        """Read these catalog rows' files again."""
+        with self._log.lock:
+            catalog = self._log.catalog
+            positions = positions[shards.by_shard(catalog.rows_at(positions))]
+            rows, paths = catalog.rows_at(positions), list(catalog.paths(positions))
+        self._run(_relisted(paths, rows))
+
+    def was_listed(self, ids: Array) -> Array:
+        return self._planner.was_listed(ids)
+
+    def forget_absent(self, *, prune: bool) -> int:
+        """Drop the failures, and with `prune` the images, that a wholly listed source no longer has."""
+        with self._log.lock:
+            catalog = self._log.catalog
+            wanted = (catalog.rows["state"] != State.REMOVED) & (
+                prune | (catalog.rows["state"] != State.IMAGE)
+            )
+            absent = np.flatnonzero(wanted)
+            absent = editing.under(catalog, absent[~self.was_listed(catalog.rows["id"][absent])], self._whole)
+        return editing.remove(self._log, absent, unless_after=self._committer.began, keep_labels=True)
+
+    def report(self) -> IngestReport:
+        return IngestReport(self._planner.seen, **self._committer.counts, failures=self._committer.failures)
+
+    def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
+        images, whole = self._planner.images, True
+        for listed in lister.walk(source):
+            whole &= not (isinstance(listed, Problem) and listed.hides)
+            yield listed
+        if whole and self._planner.images > images:
+            self._whole.append(source)
+
+    def _run(self, listing: Iterable[Listed]) -> None:
+        total = None
+
+        def show() -> None:
+            self._dispatcher.watcher.progress("Extracting", self._committer.counts.total(), total)
+
+        self._committer.on_commit = show
+        for listed in listing:
+            if self._planner.add(listed):
+                self._planner.plan()
+                self._batcher.send()
+                self._dispatcher.step(0)
+                self._committer.commit()
+                show()
+        total = self._planner.seen
+        self._planner.plan()
+        show()
+        self._batcher.finish()
+        self._committer.finish()
+        show()
+
+
+def _relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
+    members: dict[str, set[str]] = {}
+    for path, size, stamp in zip(paths, rows["size"].tolist(), rows["stamp"].tolist(), strict=True):
+        if archive := archive_of(path):
+            members.setdefault(archive, set()).add(path)
+        else:
+            yield Found(path, size, stamp, "")
+    for archive, wanted in members.items():
+        for listed in Lister(Selection(), lambda found: found.path in wanted).walk(archive):  # noqa: B023
+            if listed.path in wanted:
+                wanted.remove(listed.path)
+                yield listed
+        yield from (Problem(path, "the archive no longer has it") for path in wanted)

@@ -1,0 +1,16 @@
+"""Showing names that hold any bytes."""
+
+import os
+import re
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def unicode_only(text: str) -> str:
+    r"""Write each byte that is not UTF-8 as `\xNN`, for formats that take nothing else."""
+    return os.fsencode(text).decode(errors="backslashreplace")
+
+
+def legible(text: str) -> str:
+    """The same with control characters too, so that a name cannot steer a terminal or break a line."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], unicode_only(text))

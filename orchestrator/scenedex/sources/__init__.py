@@ -1,0 +1,1 @@
+"""Listing the images of folders, files, archives and S3 prefixes, as a stream."""

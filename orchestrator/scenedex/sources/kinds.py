@@ -1,0 +1,52 @@
+"""Telling images from archives and from clutter."""
+
+import enum
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+
+_IMAGES = set(["apng", "avif", "avifs", "bmp", "dib", "gif", "heic", "heif", "hif", "jfif", "jpe", "jpeg", "jpg", "mpo", "png", "tif", "tiff", "webp"])
+# These are never opened. Camera raw files are here because they start like a TIFF.
+_OTHERS = set(
+    ["3gp", "aae", "arw", "avi", "cls", "cr2", "cr3", "csv", "db", "dng", "htm", "html", "ini", "json", "lrv", "m4v", "md", "mkv", "mov", "mp3", "mp4", "mts", "nef", "npy", "nrw", "orf", "parquet", "pdf", "pef", "psd", "raf", "rw2", "srw", "svg", "thm", "tsv", "txt", "wav", "webm", "xml", "xmp", "yaml"]
+)
+ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
+_CLUTTER = re.compile(
+    r"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|\.Trash[^/]*|#recycle|\$RECYCLE\.BIN)/)"
+)
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0\0\0|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftyp(avi|hei|mif1)",
+    re.DOTALL,
+)
+HEAD = 16
+
+
+class Kind(enum.Enum):
+    IMAGE = enum.auto()
+    ARCHIVE = enum.auto()
+    OTHER = enum.auto()
+
+
+class Selection:
+    """Which files count. A pattern is matched against the path below the source and each tail of it."""
+
+    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self._include, self._exclude = _compiled(include), _compiled(exclude)
+
+    def kind(self, relative: str, head: Callable[[], bytes]) -> Kind:
+        """`head` gives the first bytes, and is asked only when the name does not tell."""
+        extension = relative.rpartition(".")[2].lower()
+        if _CLUTTER.search(relative) or (self._exclude and self._exclude.match(relative)):
+            return Kind.OTHER
+        if extension not in _IMAGES and ARCHIVE.search(relative):
+            return Kind.ARCHIVE
+        if extension in _OTHERS or (self._include and not self._include.match(relative)):
+            return Kind.OTHER
+        return Kind.IMAGE if extension in _IMAGES or _SIGNATURE.match(head()) else Kind.OTHER
+
+
+def _compiled(patterns: Sequence[str]) -> re.Pattern[str] | None:
+    """A pattern that names a folder covers all that is in it."""
+    stems = [pattern.removeprefix("./").removeprefix("**/").strip("/") for pattern in patterns]
+    forms = [form for stem in stems for form in (stem, f"*/{stem}", f"{stem}/*", f"*/{stem}/*")]
+    return re.compile("|".join(map(fnmatch.translate, forms)), re.IGNORECASE) if forms else None

@@ -1,0 +1,101 @@
+"""What a collection holds, and what is working on it."""
+
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from scenedex.fitting import FitReport, report_of
+from scenedex.ingesting.report import FailedFile
+from scenedex_storage.catalog import Catalog
+from scenedex_storage.entry import Run, State
+from scenedex_storage.errors import UnavailableError
+from scenedex_workers.families import Recipe
+from scenedex_workers.messages import QUEUES
+
+if TYPE_CHECKING:
+    from scenedex_workers.cluster.broker import Broker
+
+_SILENT_AFTER = 60
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """`state` is `finished`, `running`, or `stopped` when an unfinished run has been silent for a minute."""
+
+    id: str
+    started: float
+    state: str
+    files: int
+    per_second: float
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    name: str
+    slots: dict[str, int]
+    busy: int
+
+
+@dataclass(frozen=True)
+class ClusterStatus:
+    queues: dict[str, int]
+    workers: list[WorkerStatus]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    """`stale` says that labels or features have changed since the last fit."""
+
+    images: int
+    labels: dict[str, int]
+    failed: int
+    features: str
+    network: str | None
+    stored_bytes: int
+    model: FitReport | None
+    stale: bool
+    runs: list[RunStatus]
+    cluster: ClusterStatus | None
+    failures: list[FailedFile]
+
+
+def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int | None) -> Status:
+    """`failures` is how many failed files to name, or None for all."""
+    failed = np.flatnonzero(np.isin(catalog.rows["state"], [State.UNDECODABLE, State.RETRY]))
+    recipe, model = Recipe.of(catalog.recipe), catalog.model
+    return Status(
+        images=len(catalog.positions()),
+        labels=catalog.label_counts(),
+        failed=len(failed),
+        features=recipe.features,
+        network=recipe.network.name if recipe.network else None,
+        stored_bytes=sum(ref.size for ref in catalog.objects.values()),
+        model=report_of(model) if model else None,
+        stale=not model
+        or model.labels_digest != catalog.labels_digest()
+        or Recipe.of(model.recipe) != recipe,
+        runs=[_run_status(run) for run in reversed(catalog.runs.values())],
+        cluster=cluster,
+        failures=[
+            FailedFile(catalog.path(at), catalog.texts[catalog.rows["cause"][at]])
+            for at in failed[:failures].tolist()
+        ],
+    )
+
+
+def cluster_status(broker: "Broker") -> ClusterStatus:
+    try:
+        workers = [WorkerStatus(beat.name, beat.slots, len(beat.tickets)) for beat in broker.workers()]
+        return ClusterStatus(broker.depths(QUEUES), workers)
+    except UnavailableError as error:
+        return ClusterStatus({}, [], str(error))
+
+
+def _run_status(run: Run) -> RunStatus:
+    state = (
+        "finished" if run.finished else "running" if time.time() - run.updated < _SILENT_AFTER else "stopped"
+    )
+    return RunStatus(run.id, run.started, state, run.done, run.done / max(run.updated - run.started, 1e-3))

@@ -1,0 +1,1 @@
+"""Celery workers over Redis. Redis holds nothing that cannot be lost."""

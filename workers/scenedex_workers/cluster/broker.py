@@ -1,0 +1,155 @@
+"""What orchestrators and workers keep in Redis: Celery queues, reply lists and heartbeats."""
+
+import json
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from scenedex_storage import records
+from scenedex_storage.errors import ScenedexError, UnavailableError, UsageError
+
+TASK = "scenedex.run"
+CRASHED = "crashed"
+HEARTBEAT = 1.0
+_LEASE = 3.5
+_TIMEOUT = 3
+_WORKERS = "scenedex:workers"
+_REPLY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    """A live worker: its slots for each queue, and the tickets of the tasks that it is running."""
+
+    name: str
+    host: str
+    slots: dict[str, int]
+    tickets: list[str]
+    at: float
+
+
+def queue_name(queue: str) -> str:
+    return f"scenedex.{queue}"
+
+
+def host_queue() -> str:
+    """A queue that only this machine's workers serve, for health checks."""
+    return f"host.{socket.gethostname()}"
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        try:
+            address = urlsplit(url)
+            self.name = f"Redis at {address.hostname}:{address.port or 6379}"
+            if address.scheme not in ("redis", "rediss"):
+                raise ValueError
+            timeouts = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT}
+            self._redis = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **timeouts)
+        except ValueError:
+            raise UsageError(
+                "a broker looks like redis://:password@host:6379/0, with any / ? # or @ in the password percent-encoded"
+            ) from None
+        self._url, self._timeouts = url, timeouts
+
+    @cached_property
+    def app(self) -> Any:
+        app = Celery("scenedex", set_as_current=False)
+        app.conf.update(
+            broker_read_url=self._url,
+            broker_write_url=self._url,
+            accept_content=["json"],
+            task_serializer="json",
+            task_ignore_result=True,
+            task_publish_retry=False,
+            broker_transport_options={**self._timeouts, "max_retries": 0},
+            # Celery's own reconnection backs off for up to 30 s. A slot ends instead, and its supervisor
+            # starts another as soon as Redis answers.
+            broker_connection_retry=False,
+            broker_connection_retry_on_startup=False,
+            worker_enable_remote_control=False,
+        )
+        return app
+
+    def send(self, queue: str, ticket: str, replies: str, kind: str, text: str, expires: float) -> float:
+        """Queue a task, and return the time at which it was sent."""
+        sent = self.now()
+        with self._explained():
+            self.app.send_task(
+                TASK,
+                (replies, kind, text),
+                task_id=ticket,
+                queue=queue_name(queue),
+                headers={"sent": sent},
+                expires=expires,
+                argsrepr=kind,
+                ignore_result=True,
+            )
+        return sent
+
+    def reply(self, replies: str, ticket: str, text: str) -> None:
+        with self._explained():
+            self._redis.pipeline(transaction=False).rpush(replies, f"{ticket} {text}").expire(
+                replies, _REPLY_SECONDS
+            ).execute()
+
+    def receive(self, replies: str, wait: float) -> list[tuple[str, str]]:
+        """The (ticket, text) replies that have come, or the first within `wait` seconds."""
+        with self._explained():
+            if wait:
+                found = (self._redis.blpop([replies], wait) or ())[1:]
+            else:
+                found = self._redis.lpop(replies, 256) or ()
+        return [(ticket, text) for ticket, _, text in (each.decode().partition(" ") for each in found)]
+
+    def oldest_sent(self, queue: str) -> float:
+        """When the next task in a queue was sent. Any task sent before that has left the queue."""
+        with self._explained():
+            message = self._redis.lindex(queue_name(queue), -1)
+        return float(json.loads(message)["headers"].get("sent", 0)) if message else float("inf")
+
+    def depths(self, queues: Sequence[str]) -> dict[str, int]:
+        with self._explained():
+            return {queue: self._redis.llen(queue_name(queue)) for queue in queues}
+
+    def beat(self, heartbeat: Heartbeat) -> None:
+        with self._explained():
+            self._redis.hset(_WORKERS, heartbeat.name, records.dump(heartbeat))
+
+    def leave(self, name: str) -> None:
+        with self._explained():
+            self._redis.hdel(_WORKERS, name)
+
+    def workers(self) -> list[Heartbeat]:
+        """The workers whose lease has not lapsed."""
+        with self._explained():
+            now, beats = self.now(), [records.load(text, Heartbeat) for text in self._redis.hvals(_WORKERS)]
+        for beat in beats:
+            if now - beat.at > _REPLY_SECONDS:
+                self.leave(beat.name)
+        return sorted((beat for beat in beats if now - beat.at < _LEASE), key=lambda beat: beat.name)
+
+    def now(self) -> float:
+        """Redis's clock, which is the one that all machines share."""
+        with self._explained():
+            seconds, microseconds = self._redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.AuthenticationError:
+            raise ScenedexError(f"{self.name} refuses the password; check SCENEDEX_BROKER") from None
+        except (redis.RedisError, OperationalError, OSError) as error:
+            raise UnavailableError(f"{self.name} does not answer ({type(error).__name__})") from None

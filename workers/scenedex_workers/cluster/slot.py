@@ -1,0 +1,66 @@
+"""One slot: a Celery worker on the solo pool, which takes a task only when it is free to run it."""
+
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from celery import signals
+
+from scenedex_storage.errors import UnavailableError
+from scenedex_storage.patience import patience, patiently
+from scenedex_workers.cluster.broker import TASK, Broker, queue_name
+from scenedex_workers.tasks import running
+
+_REPLY_PATIENCE = 3
+
+
+def log_as_json() -> None:
+    """Write one JSON object a line to standard error."""
+    handler = logging.StreamHandler()
+    fields = [
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.ExtraAdder(),
+        structlog.processors.TimeStamper("iso"),
+    ]
+    process = structlog.processors.CallsiteParameterAdder([structlog.processors.CallsiteParameter.PROCESS])
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*fields, process, structlog.processors.format_exc_info],  # type: ignore[list-item]
+            processor=structlog.processors.JSONRenderer(),
+        )
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("scenedex").setLevel(logging.INFO)
+
+
+def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> None:
+    """Take tasks until Redis goes away. `held` is shared memory that tells the supervisor which one is running."""
+    from scenedex_workers.warmth import warm_up
+
+    running.follow_parent(parent)
+    log_as_json()
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    warm_up()
+    broker = Broker(url)
+
+    def run(task: Any, replies: str, kind: str, text: str) -> None:
+        held.value = f"{task.request.id} {replies}".encode()
+        answer = running.run(kind, text)
+        with suppress(UnavailableError), patience(_REPLY_PATIENCE):  # The orchestrator will send it again.
+            patiently(lambda: broker.reply(replies, task.request.id, answer))
+        held.value = b""
+
+    broker.app.task(name=TASK, bind=True)(run)
+    options = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat", "quiet"), True)
+    os.environ["C_FORCE_ROOT"] = "1"  # Celery's worry about root concerns pickle, which is never accepted.
+    broker.app.Worker(
+        hostname=name,
+        pool_cls="solo",
+        concurrency=1,
+        queues=list(map(queue_name, queues)),
+        redirect_stdouts=False,
+        **options,
+    ).start()

@@ -1,0 +1,1 @@
+"""The task functions. The local pool and Celery both run them through `running.run`."""

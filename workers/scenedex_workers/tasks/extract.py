@@ -1,0 +1,101 @@
+"""The extract task: a batch of images to one shard."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from scenedex_storage import columns, shards
+from scenedex_storage.columns import Table
+from scenedex_storage.entry import content_hash
+from scenedex_storage.errors import (
+    DamagedObjectError,
+    MissingObjectError,
+    ScenedexError,
+    UnreadableImageError,
+)
+from scenedex_storage.objects import Objects
+from scenedex_workers import reading, segments
+from scenedex_workers.decoding import decode
+from scenedex_workers.extraction import Extraction
+from scenedex_workers.families import Network, by_block
+from scenedex_workers.messages import Extract, Extracted, Identify, Item, Shard
+from scenedex_workers.models import load_projection
+from scenedex_workers.tasks.running import allow, seconds_per_image
+
+
+def extract(request: Extract, objects: Objects) -> Shard:
+    try:
+        known = (
+            columns.concatenate(list(shards.stream(objects, request.reuse, None))) if request.reuse else {}
+        )
+    except (MissingObjectError, DamagedObjectError):
+        known = {}
+    images, table = _describe(request, objects, known)
+    if known and table and (table[shards.HASH] != known[shards.HASH][_good(images)]).any():
+        images, table = _describe(request, objects, {})  # A file has changed, so its old blocks are no use.
+    if not table:
+        return Shard(images, None, None)
+    segment = None
+    if request.projection:
+        try:
+            projection = load_projection(objects, request.projection)
+        except (MissingObjectError, DamagedObjectError):
+            pass  # Whatever is left out here is projected when the ingest ends.
+        else:
+            needed = {
+                name: table[name] for name in shards.of_families(table, request.recipe.indexed_families)
+            }
+            part = segments.merged([segments.project(projection, by_block(needed))])
+            segment = objects.write("segments", part, rows=len(part["hash"]))
+    return Shard(images, shards.write(objects, table), segment)
+
+
+def identify(request: Identify, objects: Objects) -> Network:
+    from scenedex_workers.deep.weights import identified
+
+    return identified(request.name)
+
+
+def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Extracted], Table]:
+    extraction = Extraction(request.recipe, set(request.recipe.families) - set(shards.families_of(known)))
+    staged = objects.open(request.staged).column("files") if request.staged else None
+    images, blind = [], False
+    for item in request.items:
+        allow(seconds_per_image())
+        if staged is not None and item.staged is not None:
+            data = staged.row(item.staged).tobytes()
+        elif blind or (data := _read_directly(item)) is None:
+            blind = item.path.startswith("s3://")  # Each further try would wait for the same server.
+            images.append(Extracted(unseen=True))
+            continue
+        try:
+            picture = decode(data)
+            allow(request.seconds)  # The first image also compiles the kernels.
+            extraction.add(picture.rgb)
+            images.append(Extracted(*content_hash(data), picture.width, picture.height))
+        except UnreadableImageError as error:
+            images.append(Extracted(cause=str(error)))
+        except MemoryError:
+            images.append(Extracted(cause="there was not enough memory to decode it", retry=True))
+    allow(request.seconds)
+    good = _good(images)
+    if not len(good):
+        return images, {}
+    hashes = np.array([images[index].hash for index in good], np.uint64)
+    return images, columns.take(known, good) | extraction.table() | {shards.HASH: hashes}
+
+
+def _good(images: Sequence[Extracted]) -> columns.Array:
+    return np.flatnonzero([not image.cause and not image.unseen for image in images])
+
+
+def _read_directly(item: Item) -> bytes | None:
+    """The bytes, if this worker sees the same file as the orchestrator did."""
+    try:
+        if not item.path.startswith("s3://") and os.stat(item.path).st_mtime_ns != item.stamp:
+            return None
+        data = reading.read(item.path)
+    except (OSError, ScenedexError):
+        return None
+    return data if len(data) == item.size else None

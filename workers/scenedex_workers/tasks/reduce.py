@@ -1,0 +1,113 @@
+"""The reduce tasks. Each reads one shard at a time, and passes its result on through the store."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scenedex_storage import columns, shards
+from scenedex_storage.entry import Ref
+from scenedex_storage.log import Log
+from scenedex_storage.objects import Objects
+from scenedex_workers import messages, models, segments
+from scenedex_workers.arrays import Blocks
+from scenedex_workers.families import by_block
+from scenedex_workers.learning.projection import Projection, moments
+
+_SUMS = "sums/"
+
+
+def sum_moments(request: messages.Sum, objects: Objects) -> Ref:
+    sums: Blocks = {}
+    sample = []
+    for blocks in _blocks(objects, request.where, request.recipe.descriptor_families):
+        for name, total in moments(request.recipe.features, blocks).items():
+            sums[_SUMS + name] = sums.get(_SUMS + name, 0) + total
+        sample.append(columns.take(blocks, np.flatnonzero(blocks["hash"] <= request.sample_below)))
+    return objects.write("tmp", sums | columns.concatenate(sample))
+
+
+def solve(request: messages.Solve, objects: Objects) -> messages.Solved:
+    sums: Blocks = {}
+    pieces = []
+    for key in request.sums:
+        table = objects.open(key).table()
+        for name in [name for name in table if name.startswith(_SUMS)]:
+            sums[name] = sums.get(name, 0) + table.pop(name)
+        pieces.append(table)
+    sample = columns.concatenate(pieces)
+    # In order of content, so that the model does not depend on how the images fell into shards.
+    projection = Projection.fit(
+        request.recipe.features, by_block(sums), columns.take(sample, sample["hash"].argsort())
+    )
+    return messages.Solved(models.save_projection(objects, projection), projection.dimensions)
+
+
+def project(request: messages.Project, objects: Objects) -> Ref:
+    projection = models.load_projection(objects, request.projection)
+    parts = [
+        segments.project(projection, blocks)
+        for blocks in _blocks(objects, request.where, request.recipe.indexed_families)
+    ]
+    table = segments.merged(parts)
+    return objects.write("segments", table, rows=len(table["hash"]))
+
+
+def merge(request: messages.Merge, objects: Objects) -> Ref:
+    keep = None
+    if request.purge:
+        catalog = Log(objects).catalog
+        keep = catalog.rows["hash"][catalog.positions()]
+    parts = [objects.open(key).table(["hash", "vector", "points", "sketch"]) for key in request.segments]
+    table = segments.merged(parts, keep=keep, approximate=request.approximate)
+    del parts
+    return objects.write("segments", table, rows=len(table["hash"]))
+
+
+def describe(request: messages.Describe, objects: Objects) -> Ref:
+    projection = models.load_projection(objects, request.projection)
+    parts = [
+        {"hash": blocks["hash"], "descriptor": projection.descriptors(blocks)}
+        for blocks in _blocks(objects, request.where, request.recipe.descriptor_families)
+    ]
+    return objects.write("tmp", columns.concatenate(parts))
+
+
+def train_classifier(request: messages.Train, objects: Objects) -> messages.Training:
+    from scenedex_workers.learning.training import train_on
+
+    projection = models.load_projection(objects, request.projection)
+    hashes = np.concatenate([objects.open(key).column("hash") for key in request.descriptors])
+    order = np.lexsort((request.labels, hashes))
+    descriptors, places = np.empty((len(order), projection.dimensions), np.uint8), order.argsort()
+    for key in request.descriptors:
+        part = objects.open(key).column("descriptor")
+        descriptors[places[: len(part)]], places = part, places[len(part) :]
+    labels = np.array(request.labels)[order]
+    trained = train_on(projection, descriptors, labels)
+    review = {
+        "hash": hashes[order],
+        "label": labels,
+        "belief": trained.held_out[np.arange(len(labels)), labels],
+        "guess": trained.held_out.argmax(axis=1),
+        "confidence": trained.held_out.max(axis=1),
+    }
+    ref = models.save_classifier(objects, models.Classifier(request.names, trained.tables), review)
+    return messages.Training(ref, trained.solver, trained.setting.cost, trained.accuracy)
+
+
+def predict(request: messages.Predict, objects: Objects) -> list[messages.Guess]:
+    projection = models.load_projection(objects, request.projection)
+    classifier = models.load_classifier(objects, request.classifier)
+    return [
+        messages.Guess(classifier.labels[row.argmax()], float(row.max()))
+        for blocks in _blocks(objects, request.where, request.recipe.descriptor_families)
+        for row in classifier.probabilities(projection, blocks)
+    ]
+
+
+def rewrite(request: messages.Rewrite, objects: Objects) -> Ref:
+    return shards.write(objects, columns.concatenate(list(shards.stream(objects, request.where, None))))
+
+
+def _blocks(objects: Objects, where: Sequence[shards.Slots], families: Sequence[str]) -> Iterator[Blocks]:
+    return map(by_block, shards.stream(objects, where, families))

@@ -1,0 +1,106 @@
+"""Running one request in a worker process: JSON in, JSON out, under a deadline."""
+
+import importlib
+import logging
+import os
+import signal
+import threading
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from scenedex_storage import errors, records
+from scenedex_storage.objects import Address, Objects
+from scenedex_storage.patience import patience
+from scenedex_storage.store import open_store
+from scenedex_workers import limits, messages
+
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+    ),
+    "1",
+)
+_STORE_PATIENCE = 5
+_log = logging.getLogger("scenedex.worker")
+_guarded = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error on its way to the orchestrator, which raises it again."""
+
+    kind: str
+    message: str
+
+    def error(self) -> errors.ScenedexError:
+        kind: type[errors.ScenedexError] = getattr(errors, self.kind, errors.ScenedexError)
+        return kind(self.message)
+
+
+def serve(request: messages.Request[Any], objects: Objects) -> Any:
+    module, function = request.handler.split(".")
+    return getattr(importlib.import_module(f"scenedex_workers.tasks.{module}"), function)(request, objects)
+
+
+def run(kind: str, text: str) -> str:
+    """Serve a request in this process's main thread, and return `[reply, failure]`."""
+    global _guarded
+    _guarded, started = True, time.monotonic()
+    reply = failure = None
+    try:
+        request = records.load(text, getattr(messages, kind))
+        allow(request.seconds)
+        with patience(_STORE_PATIENCE):
+            reply = isinstance(request, messages.Ping) or serve(request, _objects(request.store))
+    except errors.ScenedexError as error:
+        failure = Failure(type(error).__name__, str(error))
+    except Exception as error:
+        _log.exception("task broke", extra={"task": kind})
+        failure = Failure("ScenedexError", f"a worker's {kind} task broke: {error!r}")
+    finally:
+        signal.alarm(0)
+    outcome = {"error": failure.message} if failure else {}
+    _log.info("task ended", extra={"task": kind, "seconds": round(time.monotonic() - started, 4), **outcome})
+    return records.dump((reply, failure))
+
+
+def allow(seconds: int) -> None:
+    """End this worker process unless it calls again in time. The default action of the alarm stops native code too."""
+    if _guarded:
+        signal.alarm(seconds)
+
+
+def follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and end when it does."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def seconds_per_image() -> int:
+    return int(os.environ.get("SCENEDEX_IMAGE_TIMEOUT") or limits.SECONDS_PER_IMAGE)
+
+
+@lru_cache(maxsize=16)
+def _objects(address: Address) -> Objects:
+    # With a folder that it does not share, a worker would otherwise write shards to its own disk.
+    try:
+        objects = Objects(open_store(address.url))
+    except errors.NotFoundError:
+        objects = None
+    if objects is None or objects.address.id != address.id:
+        raise errors.ScenedexError(
+            f"a worker does not see this collection at {address.url}; every worker needs the same S3 store or shared folder"
+        )
+    return objects

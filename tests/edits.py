@@ -52,9 +52,7 @@ COPIES = {
 def with_subject(image, x):
     image = image.copy()
     box = np.array([x, 0.45, x + 0.12, 0.7]) * np.tile(image.size, 2)
-    ImageDraw.Draw(image).ellipse(
-        box.tolist(), fill=(20, 10, 60) if np.mean(image) > 100 else (240, 230, 200)
-    )
+    ImageDraw.Draw(image).ellipse(box.tolist(), fill=(20, 10, 60) if np.mean(image) > 100 else (240, 230, 200))
     return image
 
 

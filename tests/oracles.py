@@ -24,9 +24,7 @@ def mct(gray):
 
 def mct9(gray):
     window = [*RING, (0, 0)]
-    sums = np.array(
-        [shifted(gray, [(3 * y + dy, 3 * x + dx) for dy, dx in window]).sum(0) for y, x in window]
-    )
+    sums = np.array([shifted(gray, [(3 * y + dy, 3 * x + dx) for dy, dx in window]).sum(0) for y, x in window])
     return pack(9 * sums[:8] >= sums.sum(0))
 
 

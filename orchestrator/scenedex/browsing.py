@@ -33,10 +33,6 @@ def page(catalog: Catalog, label: str | None, containing: str, offset: int, limi
     if containing:
         wanted = containing.casefold()
         positions = positions[
-            np.fromiter(
-                (wanted in path.casefold() for path in catalog.paths(positions)), bool, len(positions)
-            )
+            np.fromiter((wanted in path.casefold() for path in catalog.paths(positions)), bool, len(positions))
         ]
-    return Page(
-        len(positions), [info(catalog, position) for position in positions[offset : offset + limit].tolist()]
-    )
+    return Page(len(positions), [info(catalog, position) for position in positions[offset : offset + limit].tolist()])

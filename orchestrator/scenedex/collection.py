@@ -108,9 +108,7 @@ class Collection:
         self.create()
         with self._working(workers) as dispatcher:
             recipe = recipes.adopt(self._log, dispatcher, features, model, corners)
-            with Ingest(
-                self._log, dispatcher, recipe, folder_labels=labels == "folders", project=fit
-            ) as ingest:
+            with Ingest(self._log, dispatcher, recipe, folder_labels=labels == "folders", project=fit) as ingest:
                 ingest.walk(
                     chain(paths, map(canonical, listed)),
                     Lister(Selection(include, exclude), roots=None if within is None else tuple(within)),
@@ -119,9 +117,7 @@ class Collection:
             if label_file:
                 with self._log.lock:
                     catalog, images = self._log.catalog, self._log.catalog.positions()
-                    matched = label_file.match(
-                        catalog, images[ingest.was_listed(catalog.rows["id"][images])], paths
-                    )
+                    matched = label_file.match(catalog, images[ingest.was_listed(catalog.rows["id"][images])], paths)
                 editing.relabel(self._log, matched.positions, matched.labels, pin=False)
                 report = replace(report, unmatched_labels=self._reported(matched.unmatched))
             if fit:
@@ -174,9 +170,7 @@ class Collection:
             lambda name, error: SearchResult(name, [], error),
         )
 
-    def classify(
-        self, images: querying.Images = (), *, ids: Sequence[str] = (), top: int = 1
-    ) -> list[Classification]:
+    def classify(self, images: querying.Images = (), *, ids: Sequence[str] = (), top: int = 1) -> list[Classification]:
         """The likeliest label of each image and each id, with its calibrated probability."""
         _at_least(1, top=top)
         asked = [*querying.listed(images), *(Subject(image, id=image) for image in _several(ids))]
@@ -223,9 +217,7 @@ class Collection:
         """The labels most likely to be wrong."""
         return self._log.retrying(lambda: predicting.suspects(self._log, limit))
 
-    def suggest(
-        self, names: Sequence[str], *, each: int = 10, apply: bool = False
-    ) -> list[predicting.Prediction]:
+    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> list[predicting.Prediction]:
         """First labels from class names alone, by an image-text model. `confidence` is a cosine.
 
         `apply` stores them as model labels, which yield to any that a person or a source gives.
@@ -243,9 +235,7 @@ class Collection:
     def remove(self, images: _Locations) -> int:
         """Remove images named by id, path or folder from the collection, and count them. Their files stay."""
         with self._log.lock:
-            return editing.remove(
-                self._log, editing.select(self._log.refresh(), _several(images), failed_too=True)
-            )
+            return editing.remove(self._log, editing.select(self._log.refresh(), _several(images), failed_too=True))
 
     def duplicates(self, *, against: querying.Images | None = None) -> list["DuplicateGroup"]:
         """Groups of identical files and of copies, or the collection's copies of the images in `against`."""
@@ -317,9 +307,7 @@ class Collection:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
         cluster = status.cluster_status(self._broker) if self._broker else None
         with self._log.lock:
-            return status.status_of(
-                self._log.refresh(), cluster, failures=None if failed is True else int(failed)
-            )
+            return status.status_of(self._log.refresh(), cluster, failures=None if failed is True else int(failed))
 
     def browse(
         self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100
@@ -419,9 +407,7 @@ class Collection:
 
     def _reported(self, unmatched: list[str]) -> list[str]:
         if unmatched:
-            self._watcher.tell(
-                f"{len(unmatched)} rows of the labels file match no image: {'; '.join(unmatched[:10])}"
-            )
+            self._watcher.tell(f"{len(unmatched)} rows of the labels file match no image: {'; '.join(unmatched[:10])}")
         return unmatched[:NAMED]
 
     def _ask(

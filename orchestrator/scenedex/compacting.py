@@ -75,9 +75,7 @@ def _rewrite_shards(log: Log, dispatcher: Dispatcher) -> None:
         _move(
             log,
             some,
-            dispatcher.gather(
-                "Rewriting shards", (messages.Rewrite(log.objects.address, where) for where in some)
-            ),
+            dispatcher.gather("Rewriting shards", (messages.Rewrite(log.objects.address, where) for where in some)),
         )
         sweep(log, set())
 
@@ -100,9 +98,7 @@ def _plan(catalog: Catalog) -> list[list[shards.Slots]]:
 
 def _move(log: Log, groups: list[list[shards.Slots]], written: list[Ref]) -> None:
     def decide(catalog: Catalog) -> Entry:
-        usable = [
-            (where, ref) for where, ref in zip(groups, written, strict=True) if ref.key not in catalog.fenced
-        ]
+        usable = [(where, ref) for where, ref in zip(groups, written, strict=True) if ref.key not in catalog.fenced]
         new = {
             old: (shard_number(ref.key), slot)
             for where, ref in usable

@@ -74,15 +74,11 @@ class Finder:
             repeated = np.flatnonzero(np.bincount(self._log.catalog.with_content(self._rows["hash"])[0]) > 1)
         files = self._present({*copies, *repeated.tolist()})
         groups, free = [], set(files)
-        for keeper in sorted(
-            files, key=lambda content: self._merit(content, files[content][0], len(copies[content]))
-        ):
+        for keeper in sorted(files, key=lambda content: self._merit(content, files[content][0], len(copies[content]))):
             if keeper in free:
                 members = self._copies_of(keeper, copies, verdicts, free)
                 images = [image for content in members for image in files[content]]
-                groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (
-                    len(images) > 1
-                )
+                groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (len(images) > 1)
         return sorted(groups, key=lambda group: group.images[0].path)
 
     def against(self, outside: Iterable[Subject | Problem]) -> list[DuplicateGroup]:
@@ -91,16 +87,10 @@ class Finder:
         while some := list(islice(map(self._describe, outside), _STEP)):
             if not (readable := [each for each in some if each]):
                 continue
-            pairs, _ = nearest.of(
-                lookalikes.signatures(np.vstack([each[2] for each in readable]), self._basis)
-            )
+            pairs, _ = nearest.of(lookalikes.signatures(np.vstack([each[2] for each in readable]), self._basis))
             for index, (name, content, _, likeness) in enumerate(readable):
                 near = self._rows["hash"][
-                    [
-                        other
-                        for other in pairs[pairs[:, 0] == index, 1]
-                        if are_copies(likeness, self._likeness(other))
-                    ]
+                    [other for other in pairs[pairs[:, 0] == index, 1] if are_copies(likeness, self._likeness(other))]
                 ]
                 same, similar = (
                     [image for image in self._files(hashes) if image.path != name]

@@ -51,9 +51,7 @@ def under(catalog: Catalog, positions: Array, roots: Sequence[str]) -> Array:
 def clean_label(label: str) -> str:
     label = label.strip()
     if len(label) > limits.LABEL_CHARACTERS:
-        raise UsageError(
-            f"the label {label[:20]!r}... is past the limit of {limits.LABEL_CHARACTERS} characters"
-        )
+        raise UsageError(f"the label {label[:20]!r}... is past the limit of {limits.LABEL_CHARACTERS} characters")
     return label
 
 

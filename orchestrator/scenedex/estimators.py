@@ -101,9 +101,7 @@ class HIKClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self.tables_.scores(
-            self._shifted(validate_data(self, X, reset=False, dtype=[np.float64, np.float32]))
-        )
+        return self.tables_.scores(self._shifted(validate_data(self, X, reset=False, dtype=[np.float64, np.float32])))
 
     def _shifted(self, X: Array) -> Array:
         return np.ascontiguousarray(X - self.offset_, np.float32)

@@ -135,15 +135,12 @@ def evaluate_classify(
             raise NotFoundError("evaluating needs a label with at least two different images")
         blocks = by_block(shards.read(log.objects, rows[train], families))
         projection = Projection.fit_on(features, blocks)
-        classifier = Classifier(
-            names, train_on(projection, projection.descriptors(blocks), classes[train]).tables
-        )
+        classifier = Classifier(names, train_on(projection, projection.descriptors(blocks), classes[train]).tables)
         tested.append(test[shards.by_shard(rows[test])])
         tables = shards.stream(log.objects, shards.locate(rows[tested[-1]]), families)
         chances.append(np.vstack([classifier.probabilities(projection, by_block(table)) for table in tables]))
     matrices = [
-        _confusion(classes[test], each.argmax(axis=1), len(names))
-        for test, each in zip(tested, chances, strict=True)
+        _confusion(classes[test], each.argmax(axis=1), len(names)) for test, each in zip(tested, chances, strict=True)
     ]
     splits = [
         float(np.mean(matrix.diagonal()[matrix.any(axis=1)] / matrix.sum(axis=1)[matrix.any(axis=1)]))
@@ -155,10 +152,7 @@ def evaluate_classify(
     return ClassifyEvaluation(
         labels=names,
         confusion=np.sum(matrices, axis=0).tolist(),
-        curves=[
-            _curve(classes[test][(-column).argsort()] == label).tolist()
-            for label, column in enumerate(pooled.T)
-        ],
+        curves=[_curve(classes[test][(-column).argsort()] == label).tolist() for label, column in enumerate(pooled.T)],
         mistakes=_mistakes(
             catalog, positions[test][~right], [names[label] for label in found[~right]], confidence[~right]
         ),
@@ -168,8 +162,7 @@ def evaluate_classify(
         mean_class_accuracy=float(np.mean(splits)),
         splits=splits,
         calibration_error=float(
-            abs(np.bincount((confidence * 15).astype(int).clip(max=14), right - confidence)).sum()
-            / len(right)
+            abs(np.bincount((confidence * 15).astype(int).clip(max=14), right - confidence)).sum() / len(right)
         ),
     )
 
@@ -214,9 +207,7 @@ def evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEv
     return SearchEvaluation(
         labels=names,
         confusion=confusion.tolist(),
-        curves=(
-            curves / np.maximum(np.bincount(asked.astype(int), minlength=len(names)), 1)[:, None]
-        ).tolist(),
+        curves=(curves / np.maximum(np.bincount(asked.astype(int), minlength=len(names)), 1)[:, None]).tolist(),
         mistakes=_mistakes(
             catalog,
             np.array([each[0] for each in wrong]),
@@ -244,9 +235,7 @@ def _labelled(catalog: Catalog) -> tuple[Array, Array, list[str]]:
 def _families(catalog: Catalog, features: str, rows: Array) -> list[str]:
     if features not in LAYOUTS:
         raise UsageError(f"there is no feature set {features!r}; choose {', '.join(LAYOUTS)}")
-    recipe = (
-        Recipe.of(catalog.recipe) if features == "deep" else Recipe("rich" if features == "rich" else "paper")
-    )
+    recipe = Recipe.of(catalog.recipe) if features == "deep" else Recipe("rich" if features == "rich" else "paper")
     if (features == "deep" and not recipe.network) or not catalog.has_families(
         rows["shard"], recipe.descriptor_families
     ).all():

@@ -122,9 +122,7 @@ class _Fit:
             rows = rows[rows["shard"] <= np.partition(rows["shard"], _SUMMED)[_SUMMED]]
         below = int(rows["hash"][:SAMPLE][-1])
         work = indexing.shares(rows[shards.by_shard(rows)], self._dispatcher)
-        sums = self._gather(
-            "Summing covariances", (messages.Sum(self._store, recipe, where, below) for where in work)
-        )
+        sums = self._gather("Summing covariances", (messages.Sum(self._store, recipe, where, below) for where in work))
         [solved] = self._dispatcher.gather(
             "Fitting PCA", [messages.Solve(self._store, recipe, [ref.key for ref in sums])]
         )
@@ -133,9 +131,7 @@ class _Fit:
 
     def _project(self, recipe: Recipe, projection: str, rows: Array, images: int) -> list[Ref]:
         work = indexing.shares(rows[shards.by_shard(rows)], self._dispatcher)
-        parts = self._gather(
-            "Projecting", (messages.Project(self._store, recipe, projection, where) for where in work)
-        )
+        parts = self._gather("Projecting", (messages.Project(self._store, recipe, projection, where) for where in work))
         groups = [[ref.key for ref in group] for group in indexing.merge_groups(parts)]
         merged = self._gather(
             "Indexing", (messages.Merge(self._store, keys, images > indexing.EXACT_UP_TO) for keys in groups)
@@ -152,21 +148,15 @@ class _Fit:
         rows = rows[np.lexsort((rows["label"], rows["hash"]))]
         # Identical files count once, so that cross-validation never tests on a training image.
         rows = rows[
-            np.append(
-                True, (rows["hash"][1:] != rows["hash"][:-1]) | (rows["label"][1:] != rows["label"][:-1])
-            )
+            np.append(True, (rows["hash"][1:] != rows["hash"][:-1]) | (rows["label"][1:] != rows["label"][:-1]))
         ]
-        rows = rows[
-            balanced_sample(rows["label"], min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names)))
-        ]
+        rows = rows[balanced_sample(rows["label"], min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names)))]
         rows = rows[shards.by_shard(rows)]
         work = indexing.shares(rows, self._dispatcher)
         parts = self._gather(
             "Describing", (messages.Describe(self._store, recipe, projection, where) for where in work)
         )
-        request = messages.Train(
-            self._store, projection, [ref.key for ref in parts], rows["label"].tolist(), names
-        )
+        request = messages.Train(self._store, projection, [ref.key for ref in parts], rows["label"].tolist(), names)
         [training] = self._dispatcher.gather("Training the SVM", [request])
         self._scratch.add(training.classifier.key)
         summary = {

@@ -64,9 +64,7 @@ def catch_up(log: Log, dispatcher: Dispatcher) -> None:
             return
         recipe, keys = Recipe.of(model.recipe), list(catalog.segments)
         rows = contents(catalog, recipe.indexed_families)
-    indexed = np.concatenate(
-        [np.empty(0, np.uint64), *(log.objects.open(key).column("hash") for key in keys)]
-    )
+    indexed = np.concatenate([np.empty(0, np.uint64), *(log.objects.open(key).column("hash") for key in keys)])
     rows = rows[~np.isin(rows["hash"], indexed)]
     work = shares(rows[shards.by_shard(rows)], dispatcher)
     parts = dispatcher.gather(
@@ -88,9 +86,7 @@ class Merger:
         published = self._published()
         groups = merge_groups(published)
         grouped = {ref.key for group in groups for ref in group}
-        self._start(
-            groups + [[ref] for ref in published if ref.key in purge and ref.key not in grouped], bool(purge)
-        )
+        self._start(groups + [[ref] for ref in published if ref.key in purge and ref.key not in grouped], bool(purge))
         self._dispatcher.drain()
 
     def when_crowded(self) -> None:
@@ -102,9 +98,7 @@ class Merger:
         with self._log.lock:
             return [self._log.catalog.objects[key] for key in self._log.catalog.segments]
 
-    def _start(
-        self, groups: list[list[Ref]], purge: bool, kind: type[messages.Merge] = messages.Merge
-    ) -> None:
+    def _start(self, groups: list[list[Ref]], purge: bool, kind: type[messages.Merge] = messages.Merge) -> None:
         catalog = self._log.catalog
         for group in groups:
             keys = [ref.key for ref in group]

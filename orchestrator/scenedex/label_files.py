@@ -99,9 +99,7 @@ class LabelFile:
         by_name: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for position, path in zip(among.tolist(), map(_normal, catalog.paths(among)), strict=True):
             by_name[path.rpartition("/")[2]].append((position, path))
-            by_name[os.path.splitext(path.rpartition("/")[2])[0]].append(
-                (position, os.path.splitext(path)[0])
-            )
+            by_name[os.path.splitext(path.rpartition("/")[2])[0]].append((position, os.path.splitext(path)[0]))
             by_name[catalog.id(position)].append((position, catalog.id(position)))
         tails = _Tails(by_name)
         chosen: dict[int, LabelRow] = {}
@@ -141,13 +139,9 @@ class LabelFile:
                 raise self._error(line, "a quote is not closed") from None
         return rows
 
-    def _row(
-        self, line: int, cells: list[str], path: int, label: int, width: int, delimiter: str
-    ) -> LabelRow | None:
+    def _row(self, line: int, cells: list[str], path: int, label: int, width: int, delimiter: str) -> LabelRow | None:
         if any(cells[width:]):
-            raise self._error(
-                line, f"it has more than {width} cells; put quotes around text that holds {delimiter!r}"
-            )
+            raise self._error(line, f"it has more than {width} cells; put quotes around text that holds {delimiter!r}")
         if len(cells) == 1 and re.search(rf"\.\w{{3,5}}\s*[{_DELIMITERS} ]\s*\S", cells[0]):
             raise self._error(line, f"its cells are not split by {delimiter!r} like the others")
         cells = cells + [""] * width
@@ -193,8 +187,7 @@ def _layout(rows: _Rows) -> tuple[int, int, int, int] | None:
     for line, cells in rows:
         headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
         path, label = (
-            next((headings.index(name) for name in names if name in headings), None)
-            for names in (_PATHS, _LABELS)
+            next((headings.index(name) for name in names if name in headings), None) for names in (_PATHS, _LABELS)
         )
         filled = [index for index, cell in enumerate(cells) if cell]
         if path is not None and label is not None:

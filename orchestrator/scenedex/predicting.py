@@ -41,14 +41,10 @@ def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Predicti
         catalog = log.refresh()
         classifier, model = catalog.require_classifier(), catalog.require_model()
         recipe, positions = Recipe.of(model.recipe), catalog.with_label("")
-        positions = positions[
-            catalog.has_families(catalog.rows["shard"][positions], recipe.descriptor_families)
-        ]
+        positions = positions[catalog.has_families(catalog.rows["shard"][positions], recipe.descriptor_families)]
         positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
         work = indexing.shares(catalog.rows_at(positions), dispatcher)
-    requests = (
-        messages.Predict(log.objects.address, recipe, model.projection, where, classifier) for where in work
-    )
+    requests = (messages.Predict(log.objects.address, recipe, model.projection, where, classifier) for where in work)
     guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
     predictions = [
         Prediction(catalog.id(position), catalog.path(position), guess.label, guess.confidence)
@@ -91,6 +87,4 @@ def suggestions(results: Mapping[str, Sequence[messages.Match]], each: int) -> l
             if match.id not in best or match.score > best[match.id].confidence:
                 best[match.id] = Prediction(match.id, match.path, name, match.score)
     ranked = sorted(best.values(), key=lambda prediction: -prediction.confidence)
-    return [
-        prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]
-    ]
+    return [prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]]

@@ -27,9 +27,7 @@ def adopt(
             name = os.path.realpath(model) if model and os.path.isdir(model) else model or DEFAULT_MODEL
             [network] = dispatcher.gather("Fetching the model", [Identify(log.objects.address, name)])
         recipe = replace(recipe, network=network)
-    log.commit(
-        lambda catalog: None if catalog.recipe == recipe.stored() else Entry(Change(recipe=recipe.stored()))
-    )
+    log.commit(lambda catalog: None if catalog.recipe == recipe.stored() else Entry(Change(recipe=recipe.stored())))
     return recipe
 
 

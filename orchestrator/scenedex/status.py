@@ -74,14 +74,11 @@ def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int 
         network=recipe.network.name if recipe.network else None,
         stored_bytes=sum(ref.size for ref in catalog.objects.values()),
         model=report_of(model) if model else None,
-        stale=not model
-        or model.labels_digest != catalog.labels_digest()
-        or Recipe.of(model.recipe) != recipe,
+        stale=not model or model.labels_digest != catalog.labels_digest() or Recipe.of(model.recipe) != recipe,
         runs=[_run_status(run) for run in reversed(catalog.runs.values())],
         cluster=cluster,
         failures=[
-            FailedFile(catalog.path(at), catalog.texts[catalog.rows["cause"][at]])
-            for at in failed[:failures].tolist()
+            FailedFile(catalog.path(at), catalog.texts[catalog.rows["cause"][at]]) for at in failed[:failures].tolist()
         ],
     )
 
@@ -95,7 +92,5 @@ def cluster_status(broker: "Broker") -> ClusterStatus:
 
 
 def _run_status(run: Run) -> RunStatus:
-    state = (
-        "finished" if run.finished else "running" if time.time() - run.updated < _SILENT_AFTER else "stopped"
-    )
+    state = "finished" if run.finished else "running" if time.time() - run.updated < _SILENT_AFTER else "stopped"
     return RunStatus(run.id, run.started, state, run.done, run.done / max(run.updated - run.started, 1e-3))

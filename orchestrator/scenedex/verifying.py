@@ -38,9 +38,7 @@ def verify(log: Log, watcher: Watcher) -> VerifyReport:
         watcher.check()
         try:
             return (
-                log.objects.is_intact(refs[key])
-                if key in refs
-                else bool(Entry.unpack(key, log.objects.store.get(key)))
+                log.objects.is_intact(refs[key]) if key in refs else bool(Entry.unpack(key, log.objects.store.get(key)))
             )
         except (MissingObjectError, DamagedObjectError):
             return False

@@ -22,9 +22,7 @@ class Bucket:
 
     def __init__(self, name: str, *, for_store: bool = False) -> None:
         def setting(suffix: str) -> str | None:
-            return (for_store and os.environ.get(f"SCENEDEX_STORE_{suffix}")) or os.environ.get(
-                f"AWS_{suffix}"
-            )
+            return (for_store and os.environ.get(f"SCENEDEX_STORE_{suffix}")) or os.environ.get(f"AWS_{suffix}")
 
         self.name = name
         endpoint = urlsplit(setting("ENDPOINT_URL") or "https://s3.amazonaws.com")
@@ -70,11 +68,7 @@ class Bucket:
             address = self._client.presigned_put_object(self.name, key)
             response = self._http.request("PUT", address, body=data, headers={"If-None-Match": "*"})
             if response.status not in (200, 412):
-                raise (
-                    S3Error.fromxml(response)
-                    if b"<Error>" in response.data
-                    else ServerError("", response.status)
-                )
+                raise (S3Error.fromxml(response) if b"<Error>" in response.data else ServerError("", response.status))
         return response.status == 200
 
     def ensure(self) -> None:
@@ -109,9 +103,7 @@ class Bucket:
                 raise UnavailableError(f"{silent} ({error.code})") from None
             raise ScenedexError(f"S3 refuses {where}: {error.code}: {error.message}") from None
         except urllib3.exceptions.SSLError:
-            raise ScenedexError(
-                f"no secure connection to S3 at {self._host}; check AWS_ENDPOINT_URL"
-            ) from None
+            raise ScenedexError(f"no secure connection to S3 at {self._host}; check AWS_ENDPOINT_URL") from None
         except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError, OSError) as error:
             raise UnavailableError(f"{silent} ({type(error).__name__})") from None
         except ValueError as error:

@@ -49,9 +49,7 @@ def pack(table: Mapping[str, Any], meta: Any = None, *, compress: Container[str]
     pieces: list[Any] = []
     offset = 0
     for name, value in table.items():
-        arrays = (
-            {name: value.values, name + _BOUNDS: value.bounds} if isinstance(value, Ragged) else {name: value}
-        )
+        arrays = {name: value.values, name + _BOUNDS: value.bounds} if isinstance(value, Ragged) else {name: value}
         for key, array in arrays.items():
             data: Any = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
             if zstd := name in compress:
@@ -78,9 +76,7 @@ class Bundle:
         if magic != _MAGIC or length > 1 << 32:
             raise self._damage()
         self._start = _LEAD.size + length
-        header = (
-            first[_LEAD.size : self._start] if self._start <= len(first) else bytes(read(_LEAD.size, length))
-        )
+        header = first[_LEAD.size : self._start] if self._start <= len(first) else bytes(read(_LEAD.size, length))
         if checksum(header) != expected:
             raise self._damage()
         self._header = records.load(header, _Header)
@@ -115,9 +111,7 @@ class Bundle:
         data = self._read(self._start + column.offset, column.length)
         if len(data) != column.length or (self._check and checksum(data) != column.checksum):
             raise self._damage()
-        return np.frombuffer(zstandard.decompress(data) if column.zstd else data, column.dtype).reshape(
-            column.shape
-        )
+        return np.frombuffer(zstandard.decompress(data) if column.zstd else data, column.dtype).reshape(column.shape)
 
     def _damage(self) -> DamagedObjectError:
         return DamagedObjectError(f"the object {self._name} is damaged; run `scenedex verify --repair`")

@@ -119,9 +119,7 @@ class Catalog:
         """For each shard number, whether it is committed and holds all of these block families."""
         distinct, inverse = np.unique(shards, return_inverse=True)
         refs = (self.objects.get(shard_key(shard)) for shard in distinct.tolist())
-        return np.array([ref is not None and set(families) <= set(ref.families) for ref in refs], bool)[
-            inverse
-        ]
+        return np.array([ref is not None and set(families) <= set(ref.families) for ref in refs], bool)[inverse]
 
     def require_model(self) -> Model:
         if self.model is None:

@@ -131,6 +131,4 @@ class Entry:
     def unpack(cls, key: str, data: bytes) -> "Entry":
         packed = bundle.Bundle.of(key, data)
         meta = packed.meta(_Meta)
-        return cls(
-            meta.change, packed.column("rows").view(ROW), packed.column("paths"), meta.texts, meta.transaction
-        )
+        return cls(meta.change, packed.column("rows").view(ROW), packed.column("paths"), meta.texts, meta.transaction)

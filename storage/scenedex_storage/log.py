@@ -96,9 +96,7 @@ class Log:
         except MissingObjectError:
             return None
         except DamagedObjectError:
-            raise DamagedObjectError(
-                f"{self._store.url}/{key} is damaged; restore it from a backup"
-            ) from None
+            raise DamagedObjectError(f"{self._store.url}/{key} is damaged; restore it from a backup") from None
         self.catalog.apply(entry, self.catalog.sequence + 1)
         return entry
 

@@ -91,9 +91,7 @@ class Objects:
 
     @property
     def _cache(self) -> Path:
-        return Path(
-            os.environ.get("SCENEDEX_CACHE") or platformdirs.user_cache_dir("scenedex"), self.address.id
-        )
+        return Path(os.environ.get("SCENEDEX_CACHE") or platformdirs.user_cache_dir("scenedex"), self.address.id)
 
     def _cached(self, key: str) -> Path:
         target = self._cache / key
@@ -108,9 +106,7 @@ class Objects:
                     os.fsync(file.fileno())
                 shutil.move(file.name, target)
             except OSError as error:
-                raise ScenedexError(
-                    f"cannot write to {self._cache}: {error.strerror}; set SCENEDEX_CACHE"
-                ) from None
+                raise ScenedexError(f"cannot write to {self._cache}: {error.strerror}; set SCENEDEX_CACHE") from None
         return target
 
     def _identify(self, create: bool) -> str:
@@ -131,9 +127,7 @@ class Objects:
         if any(next(self.store.list(folder), None) for folder in ("log", "checkpoints", *FOLDERS[:-1])):
             with suppress(MissingObjectError):
                 return self._read_marker()
-            raise ScenedexError(
-                f"{url} holds other files and no {MARKER}; choose an empty place for the store"
-            )
+            raise ScenedexError(f"{url} holds other files and no {MARKER}; choose an empty place for the store")
         self.store.create(MARKER, records.dump(_Marker(FORMAT, secrets.token_hex(16))).encode())
         return self._read_marker()
 

@@ -12,9 +12,7 @@ from scenedex_storage.store import Listed, Store
 
 _Result = TypeVar("_Result")
 _PAUSE = 0.25
-_waiting: ContextVar[tuple[float, Callable[[str], None]]] = ContextVar(
-    "waiting", default=(2.0, lambda _: None)
-)
+_waiting: ContextVar[tuple[float, Callable[[str], None]]] = ContextVar("waiting", default=(2.0, lambda _: None))
 
 
 @contextmanager

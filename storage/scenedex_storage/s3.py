@@ -32,6 +32,4 @@ class S3Store:
     def list(self, folder: str) -> Iterator[Listed]:
         for found in self._bucket.list(f"{self._prefix}{folder}/"):
             assert found.object_name and found.last_modified
-            yield Listed(
-                found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp()
-            )
+            yield Listed(found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp())

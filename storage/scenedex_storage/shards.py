@@ -46,9 +46,7 @@ def of_families(names: Iterable[str], families: Sequence[str] | None) -> list[st
 def write(objects: Objects, table: Table) -> Ref:
     """Write a shard from `hash` and columns named `family/block`."""
     compress = table.keys() - {THUMBNAIL_COLUMN}
-    return objects.write(
-        "shards", table, compress=compress, rows=len(table[HASH]), families=families_of(table)
-    )
+    return objects.write("shards", table, compress=compress, rows=len(table[HASH]), families=families_of(table))
 
 
 def stream(objects: Objects, where: Sequence[Slots], families: Sequence[str] | None) -> Iterator[Table]:

@@ -43,9 +43,7 @@ def open_store(location: str | os.PathLike[str]) -> Store:
 
         return S3Store(text)
     if "://" in text:
-        raise UsageError(
-            f"a store is a folder or s3://bucket/prefix, not a {text.partition('://')[0]}:// address"
-        )
+        raise UsageError(f"a store is a folder or s3://bucket/prefix, not a {text.partition('://')[0]}:// address")
     from scenedex_storage.folder import FolderStore
 
     return FolderStore(Path(os.path.realpath(os.path.expanduser(text))))

@@ -18,13 +18,9 @@ class CornerSettings:
 
     def __post_init__(self) -> None:
         if not (32 <= self.working_size <= FRAME[0] and 0 < self.spatial <= 50):
-            raise ValueError(
-                "the working size must be 32 to 756, and the spatial bandwidth above 0 and at most 50"
-            )
+            raise ValueError("the working size must be 32 to 756, and the spatial bandwidth above 0 and at most 50")
         if not (0 < self.colour <= 100 and self.min_region >= 1):
-            raise ValueError(
-                "the colour bandwidth must be above 0 and at most 100, and the minimum region at least 1"
-            )
+            raise ValueError("the colour bandwidth must be above 0 and at most 100, and the minimum region at least 1")
 
     def scaled(self, long_side: int) -> tuple[int, int]:
         """The radius and the minimum region in the pixels of an image of that size, rounded up."""

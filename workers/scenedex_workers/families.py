@@ -19,7 +19,9 @@ GRADIENTS = "gradients@1"
 COLOUR = "colour@1"
 SETS = ("paper", "rich", "deep")
 DEFAULT_MODEL = "facebook/dinov2-small"
-NEEDS_TEXT_MODEL = "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
+NEEDS_TEXT_MODEL = (
+    "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
+)
 
 
 @dataclass(frozen=True)

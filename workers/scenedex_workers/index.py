@@ -42,9 +42,7 @@ class Index:
             vectors[rows >= 0] = segment.vectors[rows[rows >= 0]]
         return vectors
 
-    def rank(
-        self, example: Example, method: str, count: int, label: str | None = None
-    ) -> tuple[Array, Array]:
+    def rank(self, example: Example, method: str, count: int, label: str | None = None) -> tuple[Array, Array]:
         """Catalog positions of the best `count` images, and their scores."""
         catalog, own = self._catalog, np.uint64(example.hash)
         reranks = method == "descriptor" and self._reranks
@@ -73,9 +71,7 @@ class Index:
                 return hashes[present], scores[present]
             asked *= 4
 
-    def _candidates(
-        self, method: str, query: Array, count: int, among: Array | None
-    ) -> tuple[Array, Array, bool]:
+    def _candidates(self, method: str, query: Array, count: int, among: Array | None) -> tuple[Array, Array, bool]:
         found_hashes, found_scores = [np.empty(0, np.uint64)], [np.empty(0)]
         for segment in self._segments:
             rows = None if among is None else segment.find(among)

@@ -15,6 +15,4 @@ TRAINING_CELLS = 50_000_000  # Images times classes.
 
 def check_bytes(size: int) -> None:
     if size > FILE_BYTES:
-        raise UnreadableImageError(
-            f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image"
-        )
+        raise UnreadableImageError(f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image")

@@ -44,9 +44,7 @@ class Searcher:
         example = self._example(view, request.subject, corners=request.method != "descriptor")
         with self._log.lock:
             if request.label and not len(catalog.with_label(request.label)):
-                raise NotFoundError(
-                    f"no image has the label {request.label!r}; `scenedex status` lists the labels"
-                )
+                raise NotFoundError(f"no image has the label {request.label!r}; `scenedex status` lists the labels")
             if request.liked or request.disliked:
                 liked, disliked = (self._vectors(view, ids) for ids in (request.liked, request.disliked))
                 example = replace(example, vector=with_feedback(example.vector, liked, disliked))
@@ -96,8 +94,7 @@ class Searcher:
                 if list(self._segments) != catalog.segments:
                     known = self._segments
                     self._segments = {
-                        key: known.get(key) or Segment(objects.mapped(key).table())
-                        for key in catalog.segments
+                        key: known.get(key) or Segment(objects.mapped(key).table()) for key in catalog.segments
                     }
                     objects.trim_cache([*catalog.segments, model.projection, model.classifier or ""])
                 recipe = Recipe.of(model.recipe)
@@ -143,9 +140,7 @@ class Searcher:
                 catalog = self._log.catalog
                 rows = catalog.rows_at(np.array([catalog.position_of(subject.id or "")]))
                 if not catalog.has_families(rows["shard"], families).all():
-                    raise NotFoundError(
-                        f"the image {subject.id} lacks this model's features; run `scenedex fit`"
-                    )
+                    raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex fit`")
             return by_block(shards.read(self._log.objects, rows, families))
         extraction = Extraction(view.recipe, families)
         extraction.add(decode_named(subject.data, subject.name).rgb)

@@ -77,9 +77,7 @@ class Segment:
         """The same for the normalised corner score. A large segment scores only its likeliest rows."""
         if rows is None and "faiss" in self._table:
             sketch = matching.sketches(query, np.array([0, len(query)]))[0]
-            estimates = matching.estimated_shares(
-                sketch, len(query), self._table["sketch"], self.points.bounds
-            )
+            estimates = matching.estimated_shares(sketch, len(query), self._table["sketch"], self.points.bounds)
             rows = best(estimates, count + int(_CORNER_SHORTLIST * len(estimates)))
         return self._scored(matching.matched_shares, query, rows)
 

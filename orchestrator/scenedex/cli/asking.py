@@ -35,9 +35,7 @@ def search(
     images: _Images = None,
     k: Annotated[int, Option("-k", help="Matches for each query.")] = 10,
     method: Method = "descriptor",
-    text: Annotated[
-        str | None, Option(metavar="WORDS", help="Search by words; needs an image-text model.")
-    ] = None,
+    text: Annotated[str | None, Option(metavar="WORDS", help="Search by words; needs an image-text model.")] = None,
     ids: _Ids = None,
     label: Annotated[str | None, Option(metavar="NAME", help="Only matches with this label.")] = None,
     like: Annotated[list[str] | None, Option(metavar="ID", help="More like this match.")] = None,
@@ -113,9 +111,7 @@ def predict(workers: Workers = None, store: Store = STORE, broker: Broker = None
 def suggest(
     names: Annotated[list[str], Argument(metavar="NAME...")],
     each: Annotated[int, Option(min=1, help="Images for each name.")] = 10,
-    apply: Annotated[
-        bool, Option("--apply", help="Store the suggestions as labels, and train on them.")
-    ] = False,
+    apply: Annotated[bool, Option("--apply", help="Store the suggestions as labels, and train on them.")] = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -199,6 +195,4 @@ def _show_predictions(predictions: Sequence["Prediction"], measure: str, json: b
     if json:
         terminal.as_json(predictions)
     else:
-        terminal.table(
-            ("label", measure, "path"), [(one.label, one.confidence, one.path) for one in predictions]
-        )
+        terminal.table(("label", measure, "path"), [(one.label, one.confidence, one.path) for one in predictions])

@@ -43,9 +43,7 @@ def ingest(
     labels: Annotated[
         str | None, Option(metavar="folders|FILE", help="Each image's folder, or a CSV or TSV file.")
     ] = None,
-    include: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Take only files that match.")
-    ] = None,
+    include: Annotated[list[str] | None, Option(metavar="PATTERN", help="Take only files that match.")] = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Leave out files and folders that match.")
     ] = None,
@@ -112,9 +110,7 @@ def fit(
 
 
 def show_model(model: "FitReport") -> None:
-    terminal.line(
-        f"Model: {model.dimensions:,} {model.features} dimensions, fitted on {model.images:,} images"
-    )
+    terminal.line(f"Model: {model.dimensions:,} {model.features} dimensions, fitted on {model.images:,} images")
     if model.classes:
         accuracy = "" if model.accuracy is None else f"; cross-validated accuracy {model.accuracy:.1%}"
         terminal.line(

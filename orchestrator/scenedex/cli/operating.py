@@ -20,9 +20,7 @@ app = typer.Typer()
 
 @app.command()
 def status(
-    failed: Annotated[
-        bool, Option("--failed", help="Name the files that failed, with their causes.")
-    ] = False,
+    failed: Annotated[bool, Option("--failed", help="Name the files that failed, with their causes.")] = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -49,8 +47,7 @@ def _show_status(found: "Status") -> None:
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("label", "images"): list(found.labels.items()),
         ("ingest", "state", "files", "files/s"): [
-            (at, run.state, run.files, round(run.per_second))
-            for at, run in zip(started, found.runs, strict=True)
+            (at, run.state, run.files, round(run.per_second)) for at, run in zip(started, found.runs, strict=True)
         ],
         ("failed", "cause"): [(failure.path, failure.cause) for failure in found.failures],
     }
@@ -71,9 +68,7 @@ def _show_status(found: "Status") -> None:
 
 @app.command()
 def verify(
-    repair: Annotated[
-        bool, Option("--repair", help="Compute what is damaged again, from the sources.")
-    ] = False,
+    repair: Annotated[bool, Option("--repair", help="Compute what is damaged again, from the sources.")] = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -101,9 +96,7 @@ def verify(
 
 @app.command()
 def compact(
-    grace: Annotated[
-        float, Option(min=0, help="Seconds after which what a stopped run left is deleted.")
-    ] = 3600,
+    grace: Annotated[float, Option(min=0, help="Seconds after which what a stopped run left is deleted.")] = 3600,
     workers: Workers = None,
     store: Store = STORE,
     broker: Broker = None,
@@ -128,9 +121,7 @@ def compact(
 def export(
     what: Annotated[
         str,
-        Argument(
-            help="catalog, predictions or duplicates (.csv, .parquet); vectors (.npy); corners (.sqlite)."
-        ),
+        Argument(help="catalog, predictions or duplicates (.csv, .parquet); vectors (.npy); corners (.sqlite)."),
     ],
     file: Annotated[Path, Argument(dir_okay=False)],
     matches: Annotated[int, Option(min=0, help="For corners: rows of match_image for each image.")] = 20,
@@ -158,9 +149,7 @@ def worker(
         int | None,
         Option(min=1, help="Ingest and reduce slots; queries get one more. [default: one for each core]"),
     ] = None,
-    check: Annotated[
-        bool, Option("--check", help="Only test that this machine's worker takes tasks.")
-    ] = False,
+    check: Annotated[bool, Option("--check", help="Only test that this machine's worker takes tasks.")] = False,
     store: Annotated[str | None, Option(hidden=True)] = None,  # Each task names its store.
     broker: Broker = None,
 ) -> None:
@@ -183,12 +172,8 @@ def worker(
 def serve(
     host: Annotated[str, Option(help="Any address but this machine's own needs a token.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    token: Annotated[
-        str | None, Option(envvar="SCENEDEX_TOKEN", help="The secret that clients must send.")
-    ] = None,
-    root: Annotated[
-        list[str] | None, Option(help="A folder or s3:// prefix under which clients may ingest.")
-    ] = None,
+    token: Annotated[str | None, Option(envvar="SCENEDEX_TOKEN", help="The secret that clients must send.")] = None,
+    root: Annotated[list[str] | None, Option(help="A folder or s3:// prefix under which clients may ingest.")] = None,
     store: Store = STORE,
     broker: Broker = None,
 ) -> None:

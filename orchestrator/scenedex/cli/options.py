@@ -17,14 +17,10 @@ if TYPE_CHECKING:
 
 STORE = "scenedex-store"
 Store = Annotated[str, Option(envvar="SCENEDEX_STORE", help="A folder, or s3://bucket/prefix.")]
-Broker = Annotated[
-    str | None, Option(envvar="SCENEDEX_BROKER", help="redis://... Without it, work runs locally.")
-]
+Broker = Annotated[str | None, Option(envvar="SCENEDEX_BROKER", help="redis://... Without it, work runs locally.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: one for each core]")]
-Features = Annotated[
-    str | None, Option(help="paper, rich or deep. [default: the collection's, at first rich]")
-]
+Features = Annotated[str | None, Option(help="paper, rich or deep. [default: the collection's, at first rich]")]
 Model = Annotated[str | None, Option(help="The pretrained model for deep features: a hub name or a folder.")]
 Method = Annotated[str, Option(help="descriptor, corners or corner-pairs.")]
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML page here.", dir_okay=False)]

@@ -58,9 +58,7 @@ class ClusterExecutor:
 
     def _review(self) -> list[tuple[str, str | Mishap]]:
         """The tasks that for a while have been neither in their queue nor under a worker's lease."""
-        oldest = {
-            queue: self._broker.oldest_sent(queue) for queue in {sent.queue for sent in self._sent.values()}
-        }
+        oldest = {queue: self._broker.oldest_sent(queue) for queue in {sent.queue for sent in self._sent.values()}}
         self._workers = self._broker.workers()
         running = {ticket for worker in self._workers for ticket in worker.tickets}
         now = time.monotonic()

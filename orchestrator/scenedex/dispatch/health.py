@@ -17,9 +17,7 @@ def check_worker(url: str) -> None:
     """Raise unless a worker on this machine answers a task, or is busy with one."""
     broker, ticket = Broker(url), secrets.token_hex(8)
     replies = f"scenedex:replies:{ticket}"
-    broker.send(
-        host_queue(), ticket, replies, Ping.__name__, records.dump(Ping(Address("", ""))), _TRIES * _WAIT
-    )
+    broker.send(host_queue(), ticket, replies, Ping.__name__, records.dump(Ping(Address("", ""))), _TRIES * _WAIT)
     for _ in range(_TRIES):
         if broker.receive(replies, _WAIT) or any(
             beat.tickets for beat in broker.workers() if beat.host == socket.gethostname()

@@ -126,9 +126,7 @@ class Dispatcher:
             job, ticket = self._waiting.popleft(), secrets.token_hex(8)
             job.tickets.append(ticket)
             self._flying[ticket] = self._jobs[ticket] = job
-            self._executor.send(
-                ticket, job.request.queue, type(job.request).__name__, records.dump(job.request)
-            )
+            self._executor.send(ticket, job.request.queue, type(job.request).__name__, records.dump(job.request))
 
     def _has_room(self, queue: str) -> bool:
         return len(self._flying) < 2 or len(self._flying) < 2 * self.slots(queue) + 1
@@ -162,9 +160,7 @@ class Dispatcher:
             self._forget(job)
         elif job.strikes >= _STRIKES:
             self._forget(job)
-            job.failed(
-                CrashError(f"the {type(job.request).__name__.lower()} task failed each time: {mishap.value}")
-            )
+            job.failed(CrashError(f"the {type(job.request).__name__.lower()} task failed each time: {mishap.value}"))
         else:
             self._waiting.appendleft(job)
 

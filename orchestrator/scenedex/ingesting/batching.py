@@ -43,9 +43,7 @@ class Batcher:
     def add(self, batch: Batch) -> None:
         for shard in np.unique(batch.rows["shard"]).tolist():
             ref = self._log.catalog.objects.get(shard_key(shard))
-            self._pending[ref.families if ref else ()].append(
-                batch[np.flatnonzero(batch.rows["shard"] == shard)]
-            )
+            self._pending[ref.families if ref else ()].append(batch[np.flatnonzero(batch.rows["shard"] == shard)])
 
     def send(self, *, everything: bool = False) -> None:
         """Send full batches. At the end they shrink, so that all slots finish together."""
@@ -92,16 +90,12 @@ class Batcher:
         files: list[bytes] = []
         items = []
         for found in batch.found:
-            items.append(
-                Item(found.path, found.size, found.stamp, None if found.data is None else len(files))
-            )
+            items.append(Item(found.path, found.size, found.stamp, None if found.data is None else len(files)))
             files += [] if found.data is None else [found.data]
         objects, model = self._log.objects, self._log.catalog.model
         staged = objects.write("tmp", {"files": Ragged.of_bytes(files)}).key if files else None
         self._staged.update({staged: sum(map(len, files))} if staged else {})
-        projection = (
-            model.projection if self._project and model and Recipe.of(model.recipe) == self._recipe else None
-        )
+        projection = model.projection if self._project and model and Recipe.of(model.recipe) == self._recipe else None
         reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
         request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
         return Job(
@@ -115,9 +109,7 @@ class Batcher:
         loaded: list[Found] = []
         for index, found in enumerate(batch.found):
             try:
-                loaded.append(
-                    found if found.data is not None else replace(found, data=reading.read(found.path))
-                )
+                loaded.append(found if found.data is not None else replace(found, data=reading.read(found.path)))
                 readable.append(index)
             except (OSError, ScenedexError) as error:
                 self.committer.fail(batch[np.array([index])], [cause_of(error)], State.RETRY)
@@ -131,9 +123,7 @@ class Batcher:
         good = np.flatnonzero([not image.unseen and not image.cause for image in images])
         if reply.shard:
             for column in ("hash", "hash2", "width", "height"):
-                rows[column][good] = np.array(
-                    [getattr(images[index], column) for index in good.tolist()], np.uint64
-                )
+                rows[column][good] = np.array([getattr(images[index], column) for index in good.tolist()], np.uint64)
             rows["shard"][good], rows["slot"][good] = shard_number(reply.shard.key), np.arange(len(good))
             rows["state"][good] = State.IMAGE
             segment = (request.projection, reply.segment) if request.projection and reply.segment else None
@@ -144,9 +134,7 @@ class Batcher:
         if len(unseen) and (job := self._job(batch[unseen], stage=True)):
             self._dispatcher.add(job)
             if len(unseen) >= _FEWEST and not self._stage_all:
-                self._dispatcher.watcher.tell(
-                    "a worker cannot see the source, so files now go through the store"
-                )
+                self._dispatcher.watcher.tell("a worker cannot see the source, so files now go through the store")
                 self._stage_all = True
         self.committer.commit()
         self._merger.when_crowded()

@@ -80,12 +80,8 @@ class Committer:
             usable = [ref for ref in shards if ref.key not in catalog.fenced]
             rows, verdicts, written = _resolve(catalog, batch.rows, usable, self._families, self.began)
             current = catalog.model and catalog.model.projection
-            parts = [
-                ref for projection, ref in segments if projection == current and ref.key not in catalog.fenced
-            ]
-            change = Change(
-                (*usable, *parts), segments=tuple(ref.key for ref in parts), runs=(self._state(len(rows)),)
-            )
+            parts = [ref for projection, ref in segments if projection == current and ref.key not in catalog.fenced]
+            change = Change((*usable, *parts), segments=tuple(ref.key for ref in parts), runs=(self._state(len(rows)),))
             return (
                 catalog.entry(change, rows[written], [batch.found[index].path for index in written])
                 if len(written) or usable

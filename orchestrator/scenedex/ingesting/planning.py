@@ -115,24 +115,18 @@ class Planner:
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
         """Whether each file is as it was, and then whether it has all its blocks, or is known to be undecodable."""
         same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"])
-        complete = (old["state"] == State.IMAGE) & self._log.catalog.has_families(
-            old["shard"], self._families
-        )
+        complete = (old["state"] == State.IMAGE) & self._log.catalog.has_families(old["shard"], self._families)
         return same, same & complete, same & (old["state"] == State.UNDECODABLE)
 
     def _twins(self, batch: Batch) -> Array:
         """For each file, a row with the same content, or zeros. Only a file that resembles a known one is read."""
         catalog, hashes = self._log.catalog, np.zeros((len(batch.found), 2), np.uint64)
         old = catalog.rows_at(catalog.find(batch.rows["id"]))
-        resembles = (self._known.one(self._fingerprints(batch.rows)) >= 0) | (
-            old["size"] == batch.rows["size"]
-        )
+        resembles = (self._known.one(self._fingerprints(batch.rows)) >= 0) | (old["size"] == batch.rows["size"])
         for index, found in enumerate(batch.found):
             if resembles[index] or found.data is not None:
                 with suppress(OSError, ScenedexError):  # Extraction will meet the same error, and record it.
-                    hashes[index] = content_hash(
-                        reading.read(found.path) if found.data is None else found.data
-                    )
+                    hashes[index] = content_hash(reading.read(found.path) if found.data is None else found.data)
         which, positions = catalog.with_content(hashes[:, 0])
         equal = catalog.rows["hash2"][positions] == hashes[which, 1]
         twins = np.full(len(hashes), -1)

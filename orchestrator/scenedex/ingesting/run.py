@@ -72,9 +72,7 @@ class Ingest:
         """Drop the failures, and with `prune` the images, that a wholly listed source no longer has."""
         with self._log.lock:
             catalog = self._log.catalog
-            wanted = (catalog.rows["state"] != State.REMOVED) & (
-                prune | (catalog.rows["state"] != State.IMAGE)
-            )
+            wanted = (catalog.rows["state"] != State.REMOVED) & (prune | (catalog.rows["state"] != State.IMAGE))
             absent = np.flatnonzero(wanted)
             absent = editing.under(catalog, absent[~self.was_listed(catalog.rows["id"][absent])], self._whole)
         return editing.remove(self._log, absent, unless_after=self._committer.began, keep_labels=True)

@@ -50,9 +50,7 @@ def explain(image: Location, output: Location, settings: CornerSettings | None =
         **{f"LL-BP, {name}": 4 * code for name, code in lines},
         "GIST: scales down, angles across": _stretched(energy).repeat(8, axis=0).repeat(8, axis=1),
         "Input": small,
-        "Illumination corrected": segmentation.to_rgb(
-            segmentation.correct_illumination(segmentation.to_luv(small))
-        ),
+        "Illumination corrected": segmentation.to_rgb(segmentation.correct_illumination(segmentation.to_luv(small))),
         "Mean-shift regions": painted,
         f"{len(points)} Harris corners": marked,
     }

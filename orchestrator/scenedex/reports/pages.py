@@ -37,9 +37,7 @@ def duplicates_page(file: Location, collection: Collection, groups: Sequence["Du
     _write(file, "duplicates.html", collection, groups=groups[:_SECTIONS], total=len(groups))
 
 
-def evaluation_page(
-    file: Location, collection: Collection, result: "ClassifyEvaluation | SearchEvaluation"
-) -> None:
+def evaluation_page(file: Location, collection: Collection, result: "ClassifyEvaluation | SearchEvaluation") -> None:
     """The measures, the confusion matrix, precision-recall curves and the worst mistakes."""
     by_recall = sorted(
         range(len(result.labels)), key=lambda at: result.confusion[at][at] / (sum(result.confusion[at]) or 1)

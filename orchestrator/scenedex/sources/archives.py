@@ -53,14 +53,10 @@ def members(archive: Found, selection: Selection, wanted: Wanted) -> Iterator[Li
     try:
         with _open(archive) as file:
             for member in (_zip if archive.path.lower().endswith(".zip") else _tar)(file, archive):
-                name = "/".join(
-                    part for part in member.name.replace("\\", "/").split("/") if part not in ("", ".")
-                )
+                name = "/".join(part for part in member.name.replace("\\", "/").split("/") if part not in ("", "."))
                 names[name] += 1
                 path = f"{archive.path}/{name}" + (f" ({names[name]})" if names[name] > 1 else "")
-                folder = (
-                    name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
-                )
+                folder = name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
                 yield _listed(member, Found(path, member.size, member.stamp, folder), name, selection, wanted)
     except (*_ERRORS, ScenedexError) as error:
         yield Problem(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
@@ -81,9 +77,7 @@ def _listed(member: _Member, found: Found, name: str, selection: Selection, want
 def _zip(file: IO[bytes], archive: Found) -> Iterator[_Member]:
     with zipfile.ZipFile(file) as opened:
         files = [entry for entry in opened.infolist() if not entry.is_dir()]
-        _check_expansion(
-            sum(entry.file_size for entry in files if entry.file_size <= limits.FILE_BYTES), archive
-        )
+        _check_expansion(sum(entry.file_size for entry in files if entry.file_size <= limits.FILE_BYTES), archive)
         for entry in files:
             yield _Member(entry.filename, entry.file_size, entry.CRC, partial(_unzip, opened, entry))
 
@@ -92,17 +86,13 @@ def _unzip(opened: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     if entry.flag_bits & 1:
         raise ValueError("the member is encrypted")
     with opened.open(entry) as member:
-        return member.read(
-            entry.file_size + 1
-        )  # Asking for a size keeps a lying header from filling the memory.
+        return member.read(entry.file_size + 1)  # Asking for a size keeps a lying header from filling the memory.
 
 
 def _tar(file: IO[bytes], archive: Found) -> Iterator[_Member]:
     # A tar records no checksum, and its times are often made up, so members carry the archive's own stamp.
     streamed, expanded = archive.path.lower().endswith(".zst"), 0
-    source: Any = (
-        zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if streamed else file
-    )
+    source: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if streamed else file
     with tarfile.open(fileobj=source, mode="r|" if streamed else "r:*") as opened:
         while entry := opened.next():
             opened.members.clear()  # type: ignore[attr-defined]

@@ -83,11 +83,7 @@ class Lister:
                         path = os.path.realpath(entry.path) if linked else entry.path
                         if linked and not os.path.exists(path):
                             yield Problem(entry.path, "the link leads nowhere, or in a loop", hides=True)
-                        elif (
-                            linked
-                            and self.roots
-                            and not any(is_under(path, allowed) for allowed in self.roots)
-                        ):
+                        elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
                             yield Problem(entry.path, "the link leads out of the folders that may be read")
                         elif not entry.is_dir():
                             yield from self._file(path, above + entry.name, label, entry.stat)
@@ -100,16 +96,10 @@ class Lister:
                 yield Problem(folder, f"cannot list the folder: {cause_of(error)}", hides=True)
             pending += sorted(below, reverse=True)
 
-    def _file(
-        self, path: str, relative: str, folder: str, status: Callable[[], os.stat_result]
-    ) -> Iterator[Listed]:
+    def _file(self, path: str, relative: str, folder: str, status: Callable[[], os.stat_result]) -> Iterator[Listed]:
         try:
             known = status()
-            kind = (
-                self.selection.kind(relative, partial(_head, path))
-                if stat.S_ISREG(known.st_mode)
-                else Kind.OTHER
-            )
+            kind = self.selection.kind(relative, partial(_head, path)) if stat.S_ISREG(known.st_mode) else Kind.OTHER
         except OSError as error:
             yield Problem(path, cause_of(error))
         else:
@@ -126,11 +116,7 @@ class Lister:
             for each in listed:
                 after = each.object_name
                 path = f"s3://{bucket.name}/{after}"
-                if (
-                    after.endswith("/")
-                    or not is_under(path, source)
-                    or (self.store and is_under(path, self.store))
-                ):
+                if after.endswith("/") or not is_under(path, source) or (self.store and is_under(path, self.store)):
                     continue
                 head = partial(patiently, partial(bucket.get, after, 0, min(HEAD, each.size)))
                 try:

@@ -80,9 +80,7 @@ def _supervise(broker: Broker, url: str, name: str, slots: list[_Slot]) -> None:
             broker.beat(Heartbeat(name, socket.gethostname(), capacity, tickets, broker.now()))
             for each in slots:
                 if each.process and not each.process.is_alive():
-                    _log.warning(
-                        "slot ended", extra={"status": each.process.exitcode, "in_task": bool(each.task)}
-                    )
+                    _log.warning("slot ended", extra={"status": each.process.exitcode, "in_task": bool(each.task)})
                     if each.task:
                         broker.reply(each.task[1], each.task[0], CRASHED)
                     each.stop()

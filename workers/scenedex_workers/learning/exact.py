@@ -32,9 +32,7 @@ class ExactSolver:
         affordable = _TABLE_VALUES // (self._values.shape[1] * problem.classes)
         knots = np.linspace(0, 1, 1 + int(np.clip(affordable, _FEWEST_SEGMENTS, _SEGMENTS)))
         top, weights = (problem.top * problem.scale).astype(np.float32), coefficients.astype(np.float32)
-        heights = np.stack(
-            [np.minimum(self._values, top * float(knot)).T @ weights for knot in knots], axis=1
-        )
+        heights = np.stack([np.minimum(self._values, top * float(knot)).T @ weights for knot in knots], axis=1)
         heights[problem.adjustable] *= setting.weight
         return Tables(problem.top, heights, bias)
 

@@ -49,9 +49,7 @@ class Vocabulary:
             first, second, mass = _moments(powers, vocabulary._scorer())
             mass += 1e-3
             means = first / mass
-            vocabulary = cls(
-                basis, means, np.maximum(second / mass - means**2, 0) + _LEAST_VARIANCE, mass[:, 0]
-            )
+            vocabulary = cls(basis, means, np.maximum(second / mass - means**2, 0) + _LEAST_VARIANCE, mass[:, 0])
         return vocabulary
 
     def encode(self, grids: Array) -> Array:
@@ -67,9 +65,7 @@ class Vocabulary:
 
     def _scorer(self) -> Array:
         """The matrix that takes (x, x squared, 1) to each word's log likelihood."""
-        constant = np.log(self.priors) - 0.5 * (self.means**2 / self.variances + np.log(self.variances)).sum(
-            axis=1
-        )
+        constant = np.log(self.priors) - 0.5 * (self.means**2 / self.variances + np.log(self.variances)).sum(axis=1)
         return np.column_stack([self.means / self.variances, -0.5 / self.variances, constant]).astype(float32)
 
 

@@ -65,9 +65,7 @@ def _pyramid(grid: Array) -> Array:
 def _folded_pyramid(grid: Array, mirror: Array | None) -> Array:
     """The right half mirrored onto the left: the whole picture, 2 bands and 8 cells."""
     right = grid[:, :, :1:-1]
-    cells = (grid[:, :, :2] + (right if mirror is None else right.take(mirror, axis=-1))).reshape(
-        len(grid), 8, -1
-    )
+    cells = (grid[:, :, :2] + (right if mirror is None else right.take(mirror, axis=-1))).reshape(len(grid), 8, -1)
     bands = cells.reshape(len(grid), 2, 4, -1).sum(axis=2)
     return np.concatenate([bands[:, :1] + bands[:, 1:], bands, cells], axis=1)
 
@@ -93,9 +91,7 @@ def _paper(root: Callable[[Array], Array], soften: Callable[[Array], Array]) -> 
 
 
 def _rich_code(name: str) -> Part:
-    return Part(
-        name, lambda blocks: _rooted(_folded_pyramid(_grid(blocks, name), _CODES[name][1])), 1, 0.7, 32
-    )
+    return Part(name, lambda blocks: _rooted(_folded_pyramid(_grid(blocks, name), _CODES[name][1])), 1, 0.7, 32)
 
 
 _PAPER = _paper(_rooted, np.sqrt)
@@ -128,9 +124,7 @@ LAYOUTS = {
         ),
         emphasis=0.5,
     ),
-    "deep": Layout(
-        (Part("embedding", lambda blocks: blocks["embedding"].astype(np.float32), 1, 1),), emphasis=1
-    ),
+    "deep": Layout((Part("embedding", lambda blocks: blocks["embedding"].astype(np.float32), 1, 1),), emphasis=1),
     # The first paper's ablations, for `evaluate classify` only.
     "gist": Layout(tuple(part for part in _PAPER if part.name == "gist")),
     "literal": Layout(_paper(np.rint, np.asarray), min_max=True),

@@ -32,14 +32,10 @@ class LinearSolver:
     def _solve(self, train: Array, setting: Setting) -> Tables:
         problem, generator = self._problem, np.random.default_rng(0)
         per_segment = (_SEGMENTS / problem.top).astype(float32)
-        gain = np.sqrt(problem.scale * np.where(problem.adjustable, setting.weight, 1) / per_segment).astype(
-            float32
-        )
+        gain = np.sqrt(problem.scale * np.where(problem.adjustable, setting.weight, 1) / per_segment).astype(float32)
         # Centring the map makes the descent converge in a few passes.
         sample = problem.values[generator.permutation(train)[:2000]] * per_segment
-        centre = np.stack(
-            [np.clip(sample - segment, 0, 1).mean(axis=0, dtype=float32) for segment in range(_SEGMENTS)]
-        )
+        centre = np.stack([np.clip(sample - segment, 0, 1).mean(axis=0, dtype=float32) for segment in range(_SEGMENTS)])
         weights = np.zeros((problem.classes, centre.size + 1), float32)
         duals = np.zeros((len(problem.values), problem.classes), float32)
         active = np.ones(duals.shape, bool)

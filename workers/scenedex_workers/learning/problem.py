@@ -35,9 +35,7 @@ class Problem:
         top = values.max(axis=0).astype(np.float32)
         varies = top > values.min(axis=0)
         scale = weights * varies / (float(spread @ weights) or 1)
-        return cls(
-            values, labels, int(labels.max()) + 1, scale, np.where(top > 0, top, 1), adjustable & varies
-        )
+        return cls(values, labels, int(labels.max()) + 1, scale, np.where(top > 0, top, 1), adjustable & varies)
 
     def subset(self, rows: Array) -> "Problem":
         return replace(self, values=self.values[rows], labels=self.labels[rows])

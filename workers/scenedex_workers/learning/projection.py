@@ -47,22 +47,17 @@ class Projection:
         """Fit PCA from `moments`, and everything else from a sample of the same images."""
         parts = LAYOUTS[layout].parts
         arrays = {
-            f"pca.{part.name}": _principal_axes(sums[part.name], part.components)
-            for part in parts
-            if part.components
+            f"pca.{part.name}": _principal_axes(sums[part.name], part.components) for part in parts if part.components
         }
         if any(part.name == "fisher" for part in parts):
             vocabulary = Vocabulary.learn(sample["grid"])
             arrays |= {
-                f"words.{field.name}": getattr(vocabulary, field.name).astype(float32)
-                for field in fields(vocabulary)
+                f"words.{field.name}": getattr(vocabulary, field.name).astype(float32) for field in fields(vocabulary)
             }
         reducing = cls(layout, arrays)
         values = [np.vstack(pieces) for pieces in zip(*map(reducing._reduced, _chunks(sample)), strict=True)]
         scaling = [reducing._scaling(part, columns) for part, columns in zip(parts, values, strict=True)]
-        scaled = cls(
-            layout, arrays | {name: np.concatenate([each[name] for each in scaling]) for name in scaling[0]}
-        )
+        scaled = cls(layout, arrays | {name: np.concatenate([each[name] for each in scaling]) for name in scaling[0]})
         return replace(scaled, arrays=scaled.arrays | scaled._search_basis(scaled._quantised(values), sample))
 
     @classmethod
@@ -70,9 +65,7 @@ class Projection:
         """Fit on images that are all in memory."""
         count = len(next(iter(blocks.values())))
         sample = np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE])
-        return cls.fit(
-            layout, moments(layout, blocks), {name: block[sample] for name, block in blocks.items()}
-        )
+        return cls.fit(layout, moments(layout, blocks), {name: block[sample] for name, block in blocks.items()})
 
     @property
     def dimensions(self) -> int:
@@ -90,11 +83,7 @@ class Projection:
 
     @cached_property
     def _vocabulary(self) -> Vocabulary | None:
-        words = {
-            name.removeprefix("words."): array
-            for name, array in self.arrays.items()
-            if name.startswith("words.")
-        }
+        words = {name.removeprefix("words."): array for name, array in self.arrays.items() if name.startswith("words.")}
         return Vocabulary(**words) if words else None
 
     def _reduced(self, blocks: Blocks) -> list[Array]:
@@ -165,9 +154,7 @@ def _principal_axes(sums: Array, components: int) -> Array:
 
 def _leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
     """Subspace iteration. Axes that the rows leave open stay random, which still tells later images apart."""
-    axes = (
-        np.random.default_rng(0).normal(size=(rows.shape[1], min(count + 16, rows.shape[1]))).astype(float32)
-    )
+    axes = np.random.default_rng(0).normal(size=(rows.shape[1], min(count + 16, rows.shape[1]))).astype(float32)
     ridge = 1e-6 * float(np.square(rows).sum()) + 1e-9
     for _ in range(3):
         axes = np.linalg.qr(rows.T @ (rows @ axes) + ridge * axes)[0]

@@ -58,9 +58,7 @@ def train(problem: Problem, *, cost: float | None = None, solver: str = "auto") 
 
 def train_on(projection: Projection, descriptors: Array, labels: Array) -> Trained:
     """Train on a projection's descriptors, with its weights."""
-    return train(
-        Problem.of(descriptors, labels, projection.arrays["weights"], projection.arrays["adjustable"])
-    )
+    return train(Problem.of(descriptors, labels, projection.arrays["weights"], projection.arrays["adjustable"]))
 
 
 def _choose(
@@ -75,9 +73,7 @@ def _choose(
             tested = ~np.isnan(scores[:, 0])
             labels = problem.labels[tested]
             sharpness, offsets = _calibrate(scores[tested], labels, np.bincount(problem.labels))
-            loss = -log_softmax(sharpness * scores[tested] + offsets, axis=1)[
-                np.arange(len(labels)), labels
-            ].sum()
+            loss = -log_softmax(sharpness * scores[tested] + offsets, axis=1)[np.arange(len(labels)), labels].sum()
             tried[setting] = loss, scores
         return min(tried, key=lambda setting: tried[setting][0])
 
@@ -87,9 +83,7 @@ def _choose(
     return best, tried[best][1]
 
 
-def _cross_validate(
-    machine: ExactSolver | LinearSolver, labels: Array, setting: Setting, folds: int
-) -> Array:
+def _cross_validate(machine: ExactSolver | LinearSolver, labels: Array, setting: Setting, folds: int) -> Array:
     """Each row's scores from a model that did not see it. A class's only image is never held out."""
     fold = np.where(np.bincount(labels)[labels] > 1, (rank_in_class(labels) + labels) % folds, -1)
     scores = np.full((len(labels), labels.max() + 1), np.nan, np.float32)

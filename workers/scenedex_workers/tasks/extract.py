@@ -26,9 +26,7 @@ from scenedex_workers.tasks.running import allow, seconds_per_image
 
 def extract(request: Extract, objects: Objects) -> Shard:
     try:
-        known = (
-            columns.concatenate(list(shards.stream(objects, request.reuse, None))) if request.reuse else {}
-        )
+        known = columns.concatenate(list(shards.stream(objects, request.reuse, None))) if request.reuse else {}
     except (MissingObjectError, DamagedObjectError):
         known = {}
     images, table = _describe(request, objects, known)
@@ -43,9 +41,7 @@ def extract(request: Extract, objects: Objects) -> Shard:
         except (MissingObjectError, DamagedObjectError):
             pass  # Whatever is left out here is projected when the ingest ends.
         else:
-            needed = {
-                name: table[name] for name in shards.of_families(table, request.recipe.indexed_families)
-            }
+            needed = {name: table[name] for name in shards.of_families(table, request.recipe.indexed_families)}
             part = segments.merged([segments.project(projection, by_block(needed))])
             segment = objects.write("segments", part, rows=len(part["hash"]))
     return Shard(images, shards.write(objects, table), segment)

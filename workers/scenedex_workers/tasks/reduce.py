@@ -36,9 +36,7 @@ def solve(request: messages.Solve, objects: Objects) -> messages.Solved:
         pieces.append(table)
     sample = columns.concatenate(pieces)
     # In order of content, so that the model does not depend on how the images fell into shards.
-    projection = Projection.fit(
-        request.recipe.features, by_block(sums), columns.take(sample, sample["hash"].argsort())
-    )
+    projection = Projection.fit(request.recipe.features, by_block(sums), columns.take(sample, sample["hash"].argsort()))
     return messages.Solved(models.save_projection(objects, projection), projection.dimensions)
 
 

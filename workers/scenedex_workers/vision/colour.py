@@ -23,7 +23,5 @@ def _count(hsv: Array) -> Array:
             hue, saturation, value = hsv[y, x, 0], hsv[y, x, 1], hsv[y, x, 2]
             if saturation * value < 1536:  # Too grey or too dark for its hue to mean anything.
                 hue = saturation = 0
-            counts[
-                y // _CELL * 4 + x // _CELL, ((hue + 8) & 0xF0) | (saturation >> 6 << 2) | (value >> 6)
-            ] += 1
+            counts[y // _CELL * 4 + x // _CELL, ((hue + 8) & 0xF0) | (saturation >> 6 << 2) | (value >> 6)] += 1
     return counts

@@ -89,16 +89,14 @@ def _placement(part: Likeness, whole: Likeness) -> tuple[float, Array]:
     tried = []
     for (width, height), template in zip(_CROPS, part.coarse, strict=True):
         windows = np.lib.stride_tricks.sliding_window_view(whole.coarse[0], (height, width))
-        fits = np.tensordot(windows, template) / (
-            np.linalg.norm(template) * np.linalg.norm(whole.coarse[0]) + 1e-6
-        )
+        fits = np.tensordot(windows, template) / (np.linalg.norm(template) * np.linalg.norm(whole.coarse[0]) + 1e-6)
         y, x = divmod(int(fits.argmax()), fits.shape[1])
         tried.append((float(fits[y, x]) * _COARSE / np.sqrt(width * height), width, height, x, y))
     fit, width, height, x, y = max(tried)
     scales = np.array([width, height]) / _COARSE
-    return fit, np.column_stack(
-        [np.diag(scales), np.array([x, y]) * _FINE / _COARSE + (scales - 1) / 2]
-    ).astype(float32)
+    return fit, np.column_stack([np.diag(scales), np.array([x, y]) * _FINE / _COARSE + (scales - 1) / 2]).astype(
+        float32
+    )
 
 
 def _is_crop(warp: Array) -> bool:
@@ -106,17 +104,13 @@ def _is_crop(warp: Array) -> bool:
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * _FINE - 0.5
     mapped = (corners @ warp[:, :2].T + warp[:, 2] + 0.5) / _FINE
     upright = max(abs(warp[0, 1]), abs(warp[1, 0])) < _OVERHANG
-    return bool(
-        upright and abs(mapped - 0.5).max() < 0.5 + _OVERHANG and np.linalg.det(warp[:, :2]) > _LEAST_AREA
-    )
+    return bool(upright and abs(mapped - 0.5).max() < 0.5 + _OVERHANG and np.linalg.det(warp[:, :2]) > _LEAST_AREA)
 
 
 def _edges_agree(first: Array, second: Array) -> bool:
     """Whether most blocks that have texture in both pictures have the same. Blank pictures have too few."""
     blocks = _FINE // _BLOCK
-    ours, theirs, both = (
-        _resized(product, blocks, blocks) for product in (first**2, second**2, first * second)
-    )
+    ours, theirs, both = (_resized(product, blocks, blocks) for product in (first**2, second**2, first * second))
     textured = np.minimum(ours, theirs) > _TEXTURE
     agreeing = textured & (both > 0.8 * np.sqrt(ours * theirs))
     return bool(agreeing.sum() >= max(_FEWEST_BLOCKS, _AGREEING * textured.sum()))
@@ -126,9 +120,7 @@ def _something_moved(first: Array, second: Array) -> bool:
     """A watermark lightens or darkens its place. A thing that moves does both: it leaves one, and enters another."""
     first, second = (cv2.GaussianBlur(gray, (0, 0), 1.5) for gray in (first, second))
     changes = _unexplained(first, second), -_unexplained(second, first)
-    lighter, darker = (
-        np.maximum(np.minimum(sign * changes[0], sign * changes[1]) - _CHANGE, 0) for sign in (1, -1)
-    )
+    lighter, darker = (np.maximum(np.minimum(sign * changes[0], sign * changes[1]) - _CHANGE, 0) for sign in (1, -1))
     # Outlined text and captions do both too, but along a line.
     changed = cv2.dilate((lighter + darker > 0).view(np.uint8), np.ones((1, 7), np.uint8))
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(changed)
@@ -140,7 +132,5 @@ def _something_moved(first: Array, second: Array) -> bool:
 def _unexplained(source: Array, target: Array) -> Array:
     """What is left of `target` after the tone curve that best takes `source` to it."""
     order, change = source.ravel().argsort(), target - source
-    tones, shifts = (
-        np.sort(image.ravel()[order].reshape(24, -1))[:, image.size // 48] for image in (source, change)
-    )
+    tones, shifts = (np.sort(image.ravel()[order].reshape(24, -1))[:, image.size // 48] for image in (source, change))
     return np.asarray(change - np.interp(source, tones, shifts))

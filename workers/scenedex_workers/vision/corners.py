@@ -37,9 +37,7 @@ def harris(lightness: Array) -> Array:
 def _segment(rgb: Array, settings: CornerSettings) -> tuple[Array, Array]:
     luv = segmentation.correct_illumination(segmentation.to_luv(rgb))
     radius, min_region = settings.scaled(max(rgb.shape[:2]))
-    return segmentation.regions(
-        segmentation.mean_shift(luv, radius, settings.colour), settings.colour, min_region
-    )
+    return segmentation.regions(segmentation.mean_shift(luv, radius, settings.colour), settings.colour, min_region)
 
 
 def _peaks(response: Array) -> Array:
@@ -66,9 +64,7 @@ def _response(padded: Array) -> Array:
         for kind in range(3):
             a, b, c, total = products[kind, 0], products[kind, 1], products[kind, 2], sums[kind]
             for x in range(width):
-                total[x] = (
-                    a[x] + a[x + 1] + a[x + 2] + b[x] + b[x + 1] + b[x + 2] + c[x] + c[x + 1] + c[x + 2]
-                )
+                total[x] = a[x] + a[x + 1] + a[x + 2] + b[x] + b[x + 1] + b[x + 2] + c[x] + c[x + 1] + c[x + 2]
         xx, xy, yy, row = sums[0], sums[1], sums[2], response[y - 2]
         for x in range(width):
             row[x] = xx[x] * yy[x] - xy[x] * xy[x] - float32(_K) * (xx[x] + yy[x]) * (xx[x] + yy[x])

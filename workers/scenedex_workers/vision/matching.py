@@ -52,9 +52,7 @@ def sketches(points: Array, bounds: Array) -> Array:
             bits[index, cell >> 6] |= uint64(1) << uint64(cell & 63)
             for down in range(max(row - 1, 0), min(row + 2, _ROWS)):
                 for right in range(max(column - 1, 0), min(column + 2, _COLUMNS)):
-                    close = (abs((right + 0.5) * width - x) <= SIGMA) & (
-                        abs((down + 0.5) * height - y) <= SIGMA
-                    )
+                    close = (abs((right + 0.5) * width - x) <= SIGMA) & (abs((down + 0.5) * height - y) <= SIGMA)
                     cell = down * _COLUMNS + right
                     bits[index, _WORDS + (cell >> 6)] |= uint64(close) << uint64(cell & 63)
     return bits
@@ -74,9 +72,7 @@ def estimated_shares(query: Array, count: int, stored: Array, bounds: Array) -> 
             theirs += _ones(sketch[word] & query[_WORDS + word])
             ours += _ones(query[word] & sketch[_WORDS + word])
         size = bounds[index + 1] - bounds[index]
-        estimates[index] = (count * ours / max(query_cells, 1) + size * theirs / max(cells, 1)) / max(
-            count + size, 1
-        )
+        estimates[index] = (count * ours / max(query_cells, 1) + size * theirs / max(cells, 1)) / max(count + size, 1)
     return estimates
 
 

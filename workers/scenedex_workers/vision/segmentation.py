@@ -12,9 +12,7 @@ from scenedex_workers.kernel import kernel
 
 _STEPS = 3
 _FAR = 1e4  # A colour that no window accepts, for the margin.
-_LINEAR = np.array(
-    [v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in np.arange(256) / 255], float32
-)
+_LINEAR = np.array([v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in np.arange(256) / 255], float32)
 
 
 def to_luv(rgb: Array) -> Array:

@@ -161,7 +161,8 @@ class Collection:
         asked += [Subject(text, text=text)] if text and text.strip() else []
         if not asked:
             raise UsageError("give an image, an id or a text to search for")
-        if method != "descriptor" and (text or liked or disliked):
+        worded = any(isinstance(each, Subject) and each.text is not None for each in asked)
+        if method != "descriptor" and (worded or liked or disliked):
             raise UsageError("words and feedback go with the descriptor method only")
         options = k, method, label, _several(liked), _several(disliked)
         return self._ask(

@@ -1,12 +1,11 @@
 """Labelling and removing images. Neither touches a source file."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from scenedex.sources.listing import Location, canonical
+from scenedex.sources.listing import canonical
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.columns import Array
 from scenedex_storage.entry import Change, Entry, State, image_ids
@@ -15,12 +14,12 @@ from scenedex_storage.log import Log
 from scenedex_workers import limits
 
 
-def select(catalog: Catalog, images: Iterable[Location], *, failed_too: bool = False) -> Array:
+def select(catalog: Catalog, images: Iterable[str], *, failed_too: bool = False) -> Array:
     """The positions of images that are named by id, by path, or by a folder or an archive above them."""
     states = catalog.rows["state"]
     eligible = (states != State.REMOVED) if failed_too else (states == State.IMAGE)
     found = [np.empty(0, np.int64)]
-    for image in map(os.fspath, images):
+    for image in images:
         ids = [
             *image_ids([canonical(image)]),
             *([int(image, 16)] if re.fullmatch("[0-9a-f]{16}", image) else []),
@@ -45,7 +44,7 @@ def under(catalog: Catalog, positions: Array, roots: Sequence[str]) -> Array:
             path = path.rpartition("/")[0]
         return path in tops
 
-    return positions[np.fromiter(map(inside, catalog.paths(positions)), bool, len(positions))]
+    return positions.compress(np.fromiter(map(inside, catalog.paths(positions)), bool, len(positions)))
 
 
 def clean_label(label: str) -> str:

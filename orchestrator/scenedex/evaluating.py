@@ -253,7 +253,8 @@ def _curve(hits: Array, relevant: int | None = None) -> Array:
     """Precision at each of RECALLS, for results in order."""
     ranks = np.flatnonzero(hits) + 1
     precision = np.append(np.arange(1, len(ranks) + 1) / ranks, 0)
-    return precision[(np.ceil(RECALLS * (relevant or len(ranks)) - 1e-9).astype(int) - 1).clip(0, len(ranks))]
+    needed = np.ceil(RECALLS * (relevant or len(ranks)) - 1e-9).astype(int)
+    return np.asarray(precision[(needed - 1).clip(0, len(ranks))])
 
 
 def _mistakes(catalog: Catalog, positions: Array, found: list[str], scores: Array) -> list[Mistake]:

@@ -46,7 +46,9 @@ _MATCHED_IMAGES = 20_000
 _STEP = 65_536
 _SCHEMA = """
 CREATE TABLE image (id_image INTEGER PRIMARY KEY, id TEXT NOT NULL, path TEXT NOT NULL, label TEXT);
-CREATE TABLE corner (id_corner INTEGER PRIMARY KEY, id_image INTEGER NOT NULL REFERENCES image, coord_x INTEGER, coord_y INTEGER);
+CREATE TABLE corner (
+    id_corner INTEGER PRIMARY KEY, id_image INTEGER NOT NULL REFERENCES image, coord_x INTEGER, coord_y INTEGER
+);
 CREATE TABLE match_image (
     id_match_image INTEGER PRIMARY KEY,
     id_image_in INTEGER NOT NULL REFERENCES image,

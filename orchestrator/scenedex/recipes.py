@@ -44,6 +44,6 @@ def complete(log: Log, dispatcher: Dispatcher) -> None:
     if (report := ingest.report()).failed:
         first = report.failures[0]
         raise ScenedexError(
-            f"{report.failed} images cannot be read to add {recipe.features} features, such as {first.path} ({first.cause}); "
-            "restore or `remove` them, and run `scenedex fit`"
+            f"{report.failed} images cannot be read to add {recipe.features} features, "
+            f"such as {first.path} ({first.cause}); restore or `remove` them, and run `scenedex fit`"
         )

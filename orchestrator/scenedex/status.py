@@ -47,13 +47,14 @@ class ClusterStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """`stale` says that labels or features have changed since the last fit."""
+    """`stale` says that labels or features have changed since the last fit, and `words` that text search works."""
 
     images: int
     labels: dict[str, int]
     failed: int
     features: str
     network: str | None
+    words: bool
     stored_bytes: int
     model: FitReport | None
     stale: bool
@@ -66,12 +67,14 @@ def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int 
     """`failures` is how many failed files to name, or None for all."""
     failed = np.flatnonzero(np.isin(catalog.rows["state"], [State.UNDECODABLE, State.RETRY]))
     recipe, model = Recipe.of(catalog.recipe), catalog.model
+    serving = Recipe.of(model.recipe).network if model else None
     return Status(
         images=len(catalog.positions()),
         labels=catalog.label_counts(),
         failed=len(failed),
         features=recipe.features,
         network=recipe.network.name if recipe.network else None,
+        words=bool(serving and serving.words),
         stored_bytes=sum(ref.size for ref in catalog.objects.values()),
         model=report_of(model) if model else None,
         stale=not model or model.labels_digest != catalog.labels_digest() or Recipe.of(model.recipe) != recipe,

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import certifi
 import urllib3
 from minio import Minio
-from minio.credentials import IamAwsProvider
+from minio.credentials.providers import IamAwsProvider
 from minio.datatypes import Object
 from minio.error import InvalidResponseError, S3Error, ServerError
 

@@ -24,6 +24,7 @@ from scenedex_storage.store import Store
 FORMAT = 1
 MARKER = "scenedex.json"
 FOLDERS = ("shards", "models", "segments", "tmp")
+_OTHER_FOLDERS = ("log", "checkpoints", "orders", "outcomes")
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Objects:
                 f"{url} cannot hold a store: its server ignores If-None-Match, so commits could be lost"
             )
         # Cleaning up deletes what it does not know in these folders, so they must not be someone else's.
-        if any(next(self.store.list(folder), None) for folder in ("log", "checkpoints", *FOLDERS[:-1])):
+        if any(next(self.store.list(folder), None) for folder in (*_OTHER_FOLDERS, *FOLDERS[:-1])):
             with suppress(MissingObjectError):
                 return self._read_marker()
             raise ScenedexError(f"{url} holds other files and no {MARKER}; choose an empty place for the store")

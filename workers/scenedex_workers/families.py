@@ -26,11 +26,15 @@ NEEDS_TEXT_MODEL = (
 
 @dataclass(frozen=True)
 class Network:
-    """A pretrained model: its hub name or folder, its hub revision, and a hash of its weights."""
+    """A pretrained model: its hub name or folder, its hub revision, and a hash of its weights.
+
+    `words` says whether it embeds text too.
+    """
 
     name: str
     revision: str | None
     weights: str
+    words: bool = False
 
 
 @dataclass(frozen=True)

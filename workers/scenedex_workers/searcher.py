@@ -147,7 +147,7 @@ class Searcher:
         return by_block(extraction.table())
 
     def _text_vector(self, view: _View, text: str) -> Array:
-        if not view.recipe.network:
+        if not (view.recipe.network and view.recipe.network.words):
             raise UsageError(NEEDS_TEXT_MODEL)
         from scenedex_workers.deep.network import load
 

@@ -36,7 +36,7 @@ def merged(tables: Sequence[Table], *, keep: Array | None = None, approximate: b
     hashes, first = np.unique(np.concatenate([table["hash"] for table in tables]), return_index=True)
     if keep is not None:
         first = first[np.isin(hashes, keep)]
-    table = {}
+    table: Table = {}
     for name in ("hash", "vector", "points", "sketch"):
         table |= columns.take(columns.concatenate([{name: each[name]} for each in tables]), first)
     if approximate and len(first) >= _FEWEST_FOR_FAISS:

@@ -159,9 +159,8 @@ def duplicates(
     for group in groups:
         terminal.line(f"{group.kind}: {group.query}" if group.query else f"{group.kind}:")
         for index, image in enumerate(group.images):
-            terminal.line(
-                f"  {'    ' if index or group.query else 'keep'}  {image.path}  ({image.width}x{image.height}, {image.size:,} bytes)"
-            )
+            advice = "" if index or group.query else "keep"
+            terminal.line(f"  {advice:4}  {image.path}  ({image.width}x{image.height}, {image.size:,} bytes)")
     terminal.line(f"{len(groups):,} group{'s' * (len(groups) != 1)}")
 
 

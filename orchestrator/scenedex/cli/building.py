@@ -113,9 +113,8 @@ def show_model(model: "FitReport") -> None:
     terminal.line(f"Model: {model.dimensions:,} {model.features} dimensions, fitted on {model.images:,} images")
     if model.classes:
         accuracy = "" if model.accuracy is None else f"; cross-validated accuracy {model.accuracy:.1%}"
-        terminal.line(
-            f"Classifier: {model.classes:,} labels, {model.labelled:,} images, {model.solver} solver, C = {model.cost:g}{accuracy}"
-        )
+        solver = f"{model.solver} solver, C = {model.cost:g}"
+        terminal.line(f"Classifier: {model.classes:,} labels, {model.labelled:,} images, {solver}{accuracy}")
 
 
 @app.command()

@@ -36,9 +36,8 @@ def status(
 
 def _show_status(found: "Status") -> None:
     features = found.features + (f" ({found.network})" if found.network else "")
-    terminal.line(
-        f"{found.images:,} images, {found.failed:,} failed files, {features} features, {found.stored_bytes / 1e6:,.1f} MB"
-    )
+    size = f"{found.stored_bytes / 1e6:,.1f} MB"
+    terminal.line(f"{found.images:,} images, {found.failed:,} failed files, {features} features, {size}")
     if found.model:
         show_model(found.model)
     if found.stale and found.images:

@@ -137,7 +137,8 @@ class Dispatcher:
         if isinstance(outcome, Mishap):
             self._recover(job, outcome)
             return
-        reply, failure = records.load(outcome, _reply_type(type(job.request)))
+        kind: type = type(job.request)
+        reply, failure = records.load(outcome, _reply_type(kind))
         error = failure and failure.error()
         if isinstance(error, UnavailableError):
             self._check_silence()

@@ -98,10 +98,8 @@ class Batcher:
         projection = model.projection if self._project and model and Recipe.of(model.recipe) == self._recipe else None
         reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
         request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
-        return Job(
-            request,
-            *(partial(handler, batch, request) for handler in (self._done, self._failed, self._split)),
-        )
+        about = batch, request
+        return Job(request, partial(self._done, *about), partial(self._failed, *about), partial(self._split, *about))
 
     def _with_bytes(self, batch: Batch) -> Batch:
         """Read the files here, for workers that cannot."""

@@ -78,7 +78,8 @@ class Ingest:
         return editing.remove(self._log, absent, unless_after=self._committer.began, keep_labels=True)
 
     def report(self) -> IngestReport:
-        return IngestReport(self._planner.seen, **self._committer.counts, failures=self._committer.failures)
+        counts = self._committer.counts
+        return IngestReport(self._planner.seen, **counts, failures=self._committer.failures, unmatched_labels=[])
 
     def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
         images, whole = self._planner.images, True

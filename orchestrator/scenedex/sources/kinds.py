@@ -5,74 +5,11 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
-_IMAGES = set(
-    [
-        "apng",
-        "avif",
-        "avifs",
-        "bmp",
-        "dib",
-        "gif",
-        "heic",
-        "heif",
-        "hif",
-        "jfif",
-        "jpe",
-        "jpeg",
-        "jpg",
-        "mpo",
-        "png",
-        "tif",
-        "tiff",
-        "webp",
-    ]
-)
+_IMAGES = set("apng avif avifs bmp dib gif heic heif hif jfif jpe jpeg jpg mpo png tif tiff webp".split())
 # These are never opened. Camera raw files are here because they start like a TIFF.
 _OTHERS = set(
-    [
-        "3gp",
-        "aae",
-        "arw",
-        "avi",
-        "cls",
-        "cr2",
-        "cr3",
-        "csv",
-        "db",
-        "dng",
-        "htm",
-        "html",
-        "ini",
-        "json",
-        "lrv",
-        "m4v",
-        "md",
-        "mkv",
-        "mov",
-        "mp3",
-        "mp4",
-        "mts",
-        "nef",
-        "npy",
-        "nrw",
-        "orf",
-        "parquet",
-        "pdf",
-        "pef",
-        "psd",
-        "raf",
-        "rw2",
-        "srw",
-        "svg",
-        "thm",
-        "tsv",
-        "txt",
-        "wav",
-        "webm",
-        "xml",
-        "xmp",
-        "yaml",
-    ]
+    "3gp aae arw avi cls cr2 cr3 csv db dng htm html ini json lrv m4v md mkv mov mp3 mp4 "
+    "mts nef npy nrw orf parquet pdf pef psd raf rw2 srw svg thm tsv txt wav webm xml xmp yaml".split()
 )
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _CLUTTER = re.compile(r"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|\.Trash[^/]*|#recycle|\$RECYCLE\.BIN)/)")

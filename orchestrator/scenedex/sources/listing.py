@@ -52,7 +52,7 @@ def archive_of(path: str) -> str | None:
 
 @dataclass(frozen=True)
 class Lister:
-    """`wanted` says whether an archive's member has to be read. `store` is never listed, nor links that leave `roots`."""
+    """`wanted` says which archive members to read. `store` is never listed, nor links that leave `roots`."""
 
     selection: Selection
     wanted: archives.Wanted = lambda _: True

@@ -106,10 +106,7 @@ class Broker:
     def receive(self, replies: str, wait: float) -> list[tuple[str, str]]:
         """The (ticket, text) replies that have come, or the first within `wait` seconds."""
         with self._explained():
-            if wait:
-                found = (self._redis.blpop([replies], wait) or ())[1:]
-            else:
-                found = self._redis.lpop(replies, 256) or ()
+            found = (self._redis.blpop([replies], wait) or ())[1:] if wait else self._redis.lpop(replies, 256) or ()
         return [(ticket, text) for ticket, _, text in (each.decode().partition(" ") for each in found)]
 
     def oldest_sent(self, queue: str) -> float:

@@ -31,10 +31,10 @@ class _Slot:
     @property
     def task(self) -> list[str]:
         """The ticket and the reply list of the running task, or nothing."""
-        return list(self.held.value.decode().split())  # type: ignore[attr-defined]
+        return list(self.held.value.decode().split())
 
     def start(self, url: str, name: str) -> None:
-        self.held.value = b""  # type: ignore[attr-defined]
+        self.held.value = b""
         self.process = _spawning.Process(
             target=slot.serve, args=(url, [*self.queues, host_queue()], name, self.held, os.getpid())
         )

@@ -36,7 +36,7 @@ class Layout:
 
 def _reordered_bits(order: list[int]) -> Array:
     codes = np.arange(2 ** len(order))
-    return np.sum([(codes >> source & 1) << target for target, source in enumerate(order)], axis=0)
+    return np.asarray(sum((codes >> source & 1) << target for target, source in enumerate(order)))
 
 
 # Where each bin's count goes when the picture is mirrored left to right.

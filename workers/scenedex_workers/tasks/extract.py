@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,9 +49,12 @@ def extract(request: Extract, objects: Objects) -> Shard:
 
 
 def identify(request: Identify, objects: Objects) -> Network:
+    from scenedex_workers.deep.network import load
     from scenedex_workers.deep.weights import identified
 
-    return identified(request.name)
+    network = identified(request.name)
+    embedder = load(network)  # A model that does not load is refused before the collection adopts it.
+    return replace(network, words=embedder.reads_words)
 
 
 def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Extracted], Table]:

@@ -75,7 +75,7 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
 
     projection = models.load_projection(objects, request.projection)
     hashes = np.concatenate([objects.open(key).column("hash") for key in request.descriptors])
-    order = np.lexsort((request.labels, hashes))
+    order = np.lexsort((np.array(request.labels), hashes))
     descriptors, places = np.empty((len(order), projection.dimensions), np.uint8), order.argsort()
     for key in request.descriptors:
         part = objects.open(key).column("descriptor")

@@ -101,6 +101,7 @@ def _objects(address: Address) -> Objects:
         objects = None
     if objects is None or objects.address.id != address.id:
         raise errors.ScenedexError(
-            f"a worker does not see this collection at {address.url}; every worker needs the same S3 store or shared folder"
+            f"a worker does not see this collection at {address.url}; "
+            "every worker needs the same S3 store or shared folder"
         )
     return objects

@@ -71,7 +71,7 @@ def _ring(padded: Array, y: int, step: int) -> tuple[Array, ...]:
 
 
 @kernel
-def _bit(is_set: bool, value: int) -> int16:
+def _bit(is_set: bool | np.bool, value: int) -> int16:
     return int16(value) if is_set else int16(0)
 
 

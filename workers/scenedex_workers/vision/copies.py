@@ -51,9 +51,9 @@ class Likeness:
 
 def are_copies(first: Likeness, second: Likeness) -> bool:
     """Whether one is the other after resizing, compression, a change of tone, a light crop or a watermark."""
-    if min(first.colourfulness, second.colourfulness) > 8:
-        if first.colour @ second.colour < 0.5 * np.linalg.norm(first.colour) * np.linalg.norm(second.colour):
-            return False  # The same shape in other colours is another picture.
+    coloured = min(first.colourfulness, second.colourfulness) > 8
+    if coloured and first.colour @ second.colour < 0.5 * np.linalg.norm(first.colour) * np.linalg.norm(second.colour):
+        return False  # The same shape in other colours is another picture.
     placements = [(*_placement(first, second), first, second), (*_placement(second, first), second, first)]
     fit, warp, part, whole = max(placements, key=lambda placement: placement[0])
     if fit < _FIRST_FIT:

@@ -12,21 +12,21 @@ from scenedex_workers.vision.resizing import fit_within
 
 _PAPER = CornerSettings()
 _K = 0.04
-_THRESHOLD = 0.01
+_THRESHOLD = 0.005
 _WEAKEST = 1.0  # Below this response a flat image would have corners made of rounding errors.
 
 
 def segment(rgb: Array, settings: CornerSettings = _PAPER) -> Array:
     """An (H, W, 3) uint8 image with its illumination corrected and each region painted its mean colour."""
     labels, colours = _segment(rgb, settings)
-    return np.take(segmentation.to_rgb(colours.T[:, None])[0], labels, axis=0)
+    return np.asarray(segmentation.to_rgb(colours.T[:, None])[0].take(labels, axis=0))
 
 
 def corners(rgb: Array, settings: CornerSettings = _PAPER) -> Array:
     """The corners of an (H, W, 3) uint8 image, as (n, 2) uint16 x and y in the paper's 756x504 frame."""
     labels, colours = _segment(fit_within(rgb, settings.working_size), settings)
     found = _peaks(harris(np.take(colours[:, 0].copy(), labels)))
-    return ((found + 0.5) * (np.array(FRAME) / labels.shape[::-1])).astype(np.uint16)
+    return np.asarray((found + 0.5) * (np.array(FRAME) / labels.shape[::-1]), np.uint16)
 
 
 def harris(lightness: Array) -> Array:
@@ -41,7 +41,7 @@ def _segment(rgb: Array, settings: CornerSettings) -> tuple[Array, Array]:
 
 
 def _peaks(response: Array) -> Array:
-    """Points above 1% of the strongest that lead their 5x5 window, which keeps them 3 pixels apart."""
+    """Points above 0.5% of the strongest that lead their 5x5 window, which keeps them 3 pixels apart."""
     floor = max(_THRESHOLD * float(response.max()), _WEAKEST)
     leads = response >= np.maximum(cv2.dilate(response, np.ones((5, 5), np.uint8)), floor)
     return np.column_stack(np.divmod(np.flatnonzero(leads), response.shape[1])[::-1])

@@ -14,7 +14,7 @@ _PACKED_COUNTS = np.rint(_COUNT_STEPS * np.sqrt(np.arange(64 * 64 + 1))).astype(
 
 
 def pack_counts(counts: Array) -> Array:
-    return _PACKED_COUNTS.take(counts)
+    return np.asarray(_PACKED_COUNTS.take(counts))
 
 
 def unpack_counts(packed: Array) -> Array:

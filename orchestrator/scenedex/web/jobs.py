@@ -1,0 +1,161 @@
+"""Long work for HTTP clients. Orders and outcomes are in the store, so a job outlasts its server."""
+
+import logging
+import math
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from starlette.exceptions import HTTPException
+
+from scenedex.collection import Collection
+from scenedex.watching import Watcher
+from scenedex.web.orders import Order
+from scenedex_storage import bundle
+from scenedex_storage.columns import Ragged
+from scenedex_storage.errors import CancelledError, DamagedObjectError, MissingObjectError, NotFoundError, ScenedexError
+from scenedex_storage.objects import Objects
+from scenedex_storage.patience import patience
+from scenedex_storage.store import open_store
+
+UNFINISHED = 32
+KEPT = 200
+
+
+@dataclass(frozen=True)
+class Job:
+    """`result` is the matching command's JSON once the job is done. Lists of jobs leave it out."""
+
+    id: str
+    kind: str
+    sources: list[str]
+    created: float
+    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
+    stage: str = ""
+    done: int = 0
+    total: int | None = None
+    message: str = ""
+    result: Any = None
+
+
+class _Followed(Watcher):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+    def progress(self, stage: str, done: int, total: int | None) -> None:
+        message = self.job.message if (stage, done) == (self.job.stage, self.job.done) else ""
+        self.job = replace(self.job, stage=stage, done=done, total=total, message=message)
+
+    def show(self, message: str) -> None:
+        self.job = replace(self.job, message=message)
+
+
+class Jobs:
+    """Jobs that write run one after another. Those that only read have a lane of their own."""
+
+    def __init__(self, store: str, broker: str | None, roots: Sequence[str]) -> None:
+        self.roots = roots
+        self._place, self._objects = (store, broker), Objects(open_store(store))
+        self._lanes = {writes: ThreadPoolExecutor(1) for writes in (False, True)}
+        self._open: dict[str, _Followed] = {}
+        self._ended: dict[str, Job] = {}
+        self._lock = threading.RLock()
+
+    def resume(self) -> None:
+        store = self._objects.store
+        for found in store.list("outcomes"):
+            with suppress(MissingObjectError, DamagedObjectError):
+                job = replace(self._objects.open(found.key).meta(Job), result=None)
+                self._ended[job.id] = job
+        for key in sorted(found.key for found in store.list("orders")):
+            with suppress(MissingObjectError, DamagedObjectError):
+                job, order = self._objects.open(key).meta(tuple[Job, Order])
+                if job.id in self._ended:
+                    store.delete(key)
+                else:
+                    self._queue(job, order)
+
+    def submit(self, order: Order, uploads: Sequence[bytes] = ()) -> Job:
+        order = order.within(self.roots)
+        job = Job(f"{time.time_ns() // 1000:013x}{secrets.token_hex(4)}", order.kind, order.sources, time.time())
+        with self._lock:
+            if len(self._open) >= UNFINISHED:
+                raise HTTPException(429, f"{UNFINISHED} jobs are waiting already; try again when one has ended")
+            self._objects.store.create(
+                f"orders/{job.id}", bundle.pack({"files": Ragged.of_bytes(uploads)}, (job, order))
+            )
+            self._queue(job, order)
+        return job
+
+    def all(self) -> list[Job]:
+        with self._lock:
+            jobs = {name: followed.job for name, followed in self._open.items()} | self._ended
+        return sorted(jobs.values(), key=lambda job: job.id, reverse=True)
+
+    def get(self, name: str) -> Job:
+        if followed := self._open.get(name):
+            return followed.job
+        with suppress(MissingObjectError):
+            if name in self._ended:
+                return self._objects.open(f"outcomes/{name}").meta(Job)
+        raise NotFoundError(f"there is no job {name!r}; the last {KEPT} are kept")
+
+    def cancel(self, name: str) -> Job:
+        if followed := self._open.get(name):
+            followed.cancel()
+            self._end(replace(followed.job, state="cancelled", message="what was done is kept"))
+        return self.get(name)
+
+    def close(self) -> None:
+        """Stop every job without ending it, so that the next start resumes it."""
+        for followed in list(self._open.values()):
+            followed.cancel()
+        for lane in self._lanes.values():
+            lane.shutdown(cancel_futures=True)
+
+    def _queue(self, job: Job, order: Order) -> None:
+        followed = self._open[job.id] = _Followed(job)
+        self._lanes[order.writes].submit(self._run, followed, order)
+
+    def _run(self, followed: _Followed, order: Order) -> None:
+        with suppress(CancelledError), patience(math.inf, followed.tell):
+            followed.check()
+            followed.job = replace(followed.job, state="running")
+            outcome = self._outcome(followed, order)
+            try:
+                self._end(outcome)
+            except CancelledError:
+                raise
+            except ScenedexError as error:  # The store is full. The order stays, for the next start.
+                followed.job = replace(outcome, state="failed", message=str(error), result=None)
+
+    def _outcome(self, followed: _Followed, order: Order) -> Job:
+        try:
+            files = self._objects.open(f"orders/{followed.job.id}").column("files")
+            uploads = [files.row(index).tobytes() for index in range(len(files))]
+            result = order.carry_out(Collection(*self._place, watcher=followed), uploads, self.roots)
+        except CancelledError:
+            raise
+        except (ScenedexError, HTTPException) as error:
+            return replace(followed.job, state="failed", message=getattr(error, "detail", str(error)))
+        except Exception:
+            logging.getLogger("scenedex").exception("a job broke")
+            return replace(followed.job, state="failed", message="the job broke; see the server's log")
+        return replace(followed.job, state="done", result=result)
+
+    def _end(self, job: Job) -> None:
+        store = self._objects.store
+        if not store.create(f"outcomes/{job.id}", bundle.pack({}, job)):  # A cancellation and the end may cross.
+            job = self._objects.open(f"outcomes/{job.id}").meta(Job)
+        with self._lock:
+            self._ended[job.id] = replace(job, result=None)
+            self._open.pop(job.id, None)
+            old = [self._ended.pop(name).id for name in sorted(self._ended)[:-KEPT]]
+        for key in (f"orders/{job.id}", *(f"outcomes/{name}" for name in old)):
+            store.delete(key)

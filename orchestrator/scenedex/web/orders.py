@@ -1,0 +1,60 @@
+"""What a job can be asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from starlette.exceptions import HTTPException
+
+from scenedex.collection import Collection
+from scenedex.sources.listing import canonical, is_under
+from scenedex_workers.messages import Subject
+
+_PREDICTED = 5000
+_LEAST_CERTAIN = 600
+
+
+@dataclass(frozen=True)
+class Order:
+    """`names` are those of the uploaded images, for `search` and `classify`."""
+
+    kind: Literal["ingest", "fit", "duplicates", "predict", "search", "classify"]
+    sources: list[str] = field(default_factory=list)
+    labels: str | None = None
+    prune: bool = False
+    names: list[str] = field(default_factory=list)
+    k: int = 10
+    method: str = "descriptor"
+
+    @property
+    def writes(self) -> bool:
+        return self.kind in ("ingest", "fit")
+
+    def within(self, roots: Sequence[str]) -> "Order":
+        """The same with canonical paths. Nothing is said of a path outside the roots, not even whether it exists."""
+
+        def allowed(source: str) -> str:
+            path = canonical(source)
+            if ".." in path.split("/") or not any(is_under(path, root) for root in roots):
+                raise HTTPException(403, f"{source} is not under a root that was named with `serve --root`")
+            return path
+
+        labels = self.labels if self.labels in (None, "folders") else allowed(self.labels or "")
+        return replace(self, sources=list(map(allowed, self.sources)), labels=labels)
+
+    def carry_out(self, collection: Collection, uploads: list[bytes], roots: Sequence[str]) -> Any:
+        subjects = [Subject(name, data) for name, data in zip(self.names, uploads, strict=True)]
+        match self.kind:
+            case "ingest":
+                order = self.within(roots)  # The roots may have changed since a restart, and links at any time.
+                return collection.ingest(order.sources, labels=order.labels, prune=self.prune, within=roots)
+            case "fit":
+                return collection.fit(full=False)
+            case "duplicates":
+                return collection.duplicates()
+            case "predict":
+                return collection.predict(limit=_PREDICTED)[:_LEAST_CERTAIN]
+            case "search":
+                return collection.search(subjects, self.k, method=self.method)
+            case "classify":
+                return collection.classify(subjects)

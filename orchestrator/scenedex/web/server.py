@@ -1,0 +1,119 @@
+"""Putting the service together, and running it."""
+
+import os
+import socket
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio.to_thread
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+from threadpoolctl import threadpool_limits
+
+from scenedex.collection import Collection
+from scenedex.sources.found import cause_of
+from scenedex.sources.listing import existing
+from scenedex.web import api, guards
+from scenedex.web.jobs import Jobs
+from scenedex.web.metrics import Metrics
+from scenedex.web.replies import Refusal, explain, refusal, reply
+from scenedex_storage.errors import ScenedexError, UsageError
+
+_PAGE = Path(__file__).with_name("page")
+_SHORTEST_TOKEN = 12
+
+
+def serve(store: str, broker: str | None, host: str, port: int, token: str | None, roots: Sequence[str]) -> None:
+    if not token and not guards.is_loopback(host):
+        raise UsageError(f"serving on {host or 'every address'} needs a secret in SCENEDEX_TOKEN")
+    if token and not (len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable()):
+        raise UsageError(f"the token must be at least {_SHORTEST_TOKEN} ASCII characters")
+    roots = [existing(root) for root in roots]
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else cause_of(error)
+        raise ScenedexError(f"cannot listen on {host}:{port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app = _app(store, broker, token, roots)
+    if not broker:
+        from scenedex_workers.warmth import warm_up
+
+        warm_up()
+    threadpool_limits(1)  # Requests are what runs in parallel.
+    print(f"Serving at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", file=sys.stderr)
+    config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=5)
+    uvicorn.Server(config).run([listener])
+
+
+def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]) -> FastAPI:
+    collection, metrics = Collection(store, broker), Metrics()
+    collection.create()
+    collection.browse(limit=0)  # The catalog is read before the first request needs it.
+    jobs = Jobs(store, broker, roots)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = guards.IN_FLIGHT + 8
+        jobs.resume()
+        yield
+        jobs.close()
+
+    app = FastAPI(
+        title="Scenedex",
+        version=version("scenedex"),
+        docs_url=None,  # FastAPI's own pages load their scripts from other hosts.
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers=dict.fromkeys((ScenedexError, HTTPException, RequestValidationError), explain),
+        responses={"4XX": {"model": Refusal}, 422: {"model": Refusal}, 503: {"model": Refusal}},
+    )
+    app.add_middleware(guards.Guards, token=token)
+    app.add_middleware(metrics.timed)
+    for router in (api.queries(collection, local=not broker), api.images(collection), api.work(jobs)):
+        app.include_router(router, prefix="/api")
+
+    @app.post("/api/session", status_code=204, tags=["service"])
+    def session(request: Request) -> Response:
+        """Trade the token for a cookie, as the page does."""
+        response = Response(status_code=204)
+        if token:
+            secure = request.headers.get("origin", "").startswith("https:")
+            response.set_cookie(
+                guards.COOKIE, guards.session_of(token), secure=secure, httponly=True, samesite="strict"
+            )
+        return response
+
+    @app.get("/healthz", tags=["service"])
+    async def health() -> Response:
+        """Whether the process answers."""
+        return reply({"ok": True})
+
+    @app.get("/readyz", tags=["service"])
+    def readiness() -> Response:
+        """Whether the store answers and, with a broker, a worker serves queries. /api/status has the details."""
+        try:
+            cluster = collection.status().cluster
+        except ScenedexError:
+            return refusal(503, "the store cannot be read")
+        if cluster and not any("query" in worker.slots for worker in cluster.workers):
+            return refusal(503, "no worker is serving the query queue")
+        return reply({"ok": True})
+
+    @app.get("/metrics", response_class=Response, tags=["service"])
+    def prometheus() -> Response:
+        """Prometheus metrics."""
+        return Response(metrics.text(collection.status()), media_type=CONTENT_TYPE_LATEST)
+
+    app.get("/", include_in_schema=False)(lambda: FileResponse(_PAGE / "index.html"))
+    app.get("/docs", include_in_schema=False)(lambda: RedirectResponse("/#/api"))
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    return app

@@ -1,0 +1,89 @@
+"""Running a pretrained model: pictures, and for an image-text model words, to unit vectors."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from scenedex_storage.errors import UsageError
+from scenedex_workers.arrays import Array
+from scenedex_workers.deep.weights import folder_of
+from scenedex_workers.families import Network
+from scenedex_workers.learning.projection import unit
+from scenedex_workers.vision.resizing import resize
+
+_BATCH = 8
+_WIDEST = 4  # A picture is squeezed to this shape, since the model's own resizing enlarges a thin strip without limit.
+_loading = threading.Lock()
+
+
+def load(network: Network) -> "Embedder":
+    """Each process loads a model once."""
+    with _loading:
+        return _loaded(replace(network, words=False))
+
+
+class Embedder:
+    def __init__(self, network: Network) -> None:
+        self._folder = folder_of(network)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._dtype = torch.bfloat16 if _has_bfloat16() else torch.float32
+        try:
+            self._processor = transformers.AutoImageProcessor.from_pretrained(self._folder, trust_remote_code=False)
+            model, loading = transformers.AutoModel.from_pretrained(
+                self._folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
+        except (OSError, ValueError, ImportError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UsageError(f"{network.name} does not load as an image model: {cause}") from None
+        self._model = model.to(self._device).eval()
+        # A classifier's checkpoint may have no pooler, which would then be random.
+        self._pools = not any("pooler" in key for key in loading["missing_keys"])
+        self._tokenizer: Any = None
+        self.reads_words = hasattr(model, "get_text_features")
+
+    def crop(self, rgb: Array) -> Array:
+        """A picture as the model takes it."""
+        height, width = rgb.shape[:2]
+        rgb = resize(rgb, min(width, _WIDEST * height), min(height, _WIDEST * width))
+        prepared = self._processor(rgb, return_tensors="np", input_data_format="channels_last")
+        return np.asarray(prepared["pixel_values"][0])
+
+    def embed(self, crops: Sequence[Array]) -> Array:
+        run = getattr(self._model, "get_image_features", self._model)
+        batches = (torch.from_numpy(np.stack(crops[start : start + _BATCH])) for start in range(0, len(crops), _BATCH))
+        return np.vstack([self._vectors(run, pixel_values=batch.to(self._device, self._dtype)) for batch in batches])
+
+    def embed_text(self, text: str) -> Array:
+        with _loading:
+            self._tokenizer = self._tokenizer or transformers.AutoTokenizer.from_pretrained(self._folder)
+            length = self._model.config.text_config.max_position_embeddings
+            words = text.encode(errors="replace").decode()
+            tokens = self._tokenizer([words], padding="max_length", truncation=True, max_length=length)
+        ids = torch.tensor(tokens["input_ids"], device=self._device)
+        return self._vectors(self._model.get_text_features, input_ids=ids)
+
+    def _vectors(self, run: Any, **inputs: Any) -> Array:
+        with torch.inference_mode():
+            output = run(**inputs)
+        pooled = output.get("pooler_output") if self._pools else None
+        vectors = output.last_hidden_state[:, 0] if pooled is None else pooled
+        return unit(vectors.flatten(1).float().cpu().numpy()).astype(np.float16)
+
+
+_loaded = lru_cache(maxsize=2)(Embedder)
+
+
+def _has_bfloat16() -> bool:
+    """Whether the processor computes in bfloat16 itself. Where it does not, float32 is faster."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))

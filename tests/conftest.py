@@ -1,0 +1,85 @@
+import os
+import secrets
+import shutil
+
+import pytest
+from pictures import write_scenes
+from services import Minio, Redis, Worker
+from support import require_program
+from threadpoolctl import threadpool_limits
+
+from scenedex import Collection
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith(("SCENEDEX_", "AWS_"))]:
+        del os.environ[name]
+    os.environ["SCENEDEX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    threadpool_limits(1)
+
+
+def pytest_pyfunc_call():
+    os.environ.pop("PYTEST_CURRENT_TEST", None)  # Any change of environment would start a new local pool.
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder, 60)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built(scenes, tmp_path_factory):
+    """The store of the labelled scenes. Tests that change it use `store`, which is a copy."""
+    folder = tmp_path_factory.mktemp("built") / "store"
+    Collection(folder).ingest(scenes, labels="folders")
+    return folder
+
+
+@pytest.fixture
+def store(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "store")
+
+
+@pytest.fixture
+def collection(tmp_path):
+    return Collection(tmp_path / "store")
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "images").mkdir()
+    return tmp_path / "images"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory, _own_settings):
+    require_program("minio")
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        os.environ.update(server.access)
+        yield server
+
+
+@pytest.fixture
+def prefix(minio):
+    return f"s3://tests/{secrets.token_hex(4)}"
+
+
+@pytest.fixture(params=["folder", "s3"])
+def place(request, tmp_path):
+    return str(tmp_path / "place") if request.param == "folder" else request.getfixturevalue("prefix")
+
+
+@pytest.fixture
+def broker(tmp_path):
+    require_program("redis-server")
+    with Redis(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def worker(broker, minio, tmp_path):
+    with Worker(tmp_path / "worker.log", broker.url, "--concurrency", 1) as service:
+        yield service

@@ -1,0 +1,94 @@
+"""The kernels against their plain twins."""
+
+import sqlite3
+
+import cv2
+import numpy as np
+import oracles
+import pytest
+from pictures import photo, scene
+
+from scenedex import CornerSettings, features
+from scenedex_storage.columns import Ragged
+from scenedex_workers.vision import corners, matching, segmentation
+
+
+def gray(image):
+    return np.asarray(image.convert("L").resize((256, 256)))
+
+
+@pytest.mark.parametrize("name", ["mct", "mct9", "lmbp_lt", "llbp"])
+@pytest.mark.parametrize("levels", [2, 5, 256])
+def test_codes_equal_the_oracle_bit_for_bit(name, levels):
+    generator = np.random.default_rng(levels)
+    noise = [generator.integers(0, levels, shape) * (255 // (levels - 1)) for shape in [(9, 9), (31, 64), (70, 13)]]
+    for image in [*(each.astype(np.uint8) for each in noise), gray(photo())]:
+        assert np.array_equal(getattr(features, name)(image), getattr(oracles, name)(image))
+
+
+def test_census_of_a_literal_window():
+    window = np.array([[9, 1, 9], [1, 5, 1], [1, 1, 9]], np.uint8)
+    assert features.mct(window)[1, 1] == 0b10101
+
+
+@pytest.mark.parametrize("image", [photo(), photo("flower.jpg"), scene(2)], ids=["temple", "flower", "lines"])
+def test_descriptor_blocks_match_the_oracle(image):
+    ours, plain = features.describe(gray(image)), oracles.describe(gray(image))
+    assert ours.keys() == plain.keys()
+    assert np.linalg.norm(ours["gist"] - plain["gist"]) < 0.02 * np.linalg.norm(plain["gist"])
+    for name in plain.keys() - {"gist"}:
+        np.testing.assert_allclose(ours[name], plain[name], rtol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["china.jpg", "flower.jpg"])
+def test_segmentation_agrees_with_a_plain_mean_shift(name):
+    """Corners come from the painted regions, so their colours are compared, in units of the colour bandwidth."""
+    luv = segmentation.correct_illumination(segmentation.to_luv(np.asarray(photo(name).resize((256, 171)))))
+    labels, colours = segmentation.regions(segmentation.mean_shift(luv, 2, 3.0), 3.0, 4)
+    plain = oracles.painted(oracles.mean_shift(luv, 2, 3.0), 3.0, 4)
+    assert np.median(np.linalg.norm(colours[labels] - plain, axis=2)) < 1.5
+    assert np.bincount(labels.ravel()).min() >= 4
+
+
+def test_regions_equal_the_oracle_on_the_same_modes():
+    modes = segmentation.mean_shift(segmentation.to_luv(np.asarray(photo().resize((128, 85)))), 2, 3.0)
+    labels, colours = segmentation.regions(modes, 3.0, 4)
+    assert (np.linalg.norm(colours[labels] - oracles.painted(modes, 3.0, 4), axis=2) < 0.05).mean() > 0.98
+
+
+def test_harris_equals_opencv():
+    image = gray(photo()).astype(np.float32)
+    theirs = cv2.cornerHarris(image, 3, 3, 0.04)[2:-2, 2:-2] * 12**4
+    np.testing.assert_allclose(corners.harris(image)[2:-2, 2:-2], theirs, atol=1e-4 * theirs.max())
+
+
+def test_a_rectangle_has_its_four_corners():
+    image = np.full((504, 756, 3), 230, np.uint8)
+    image[150:350, 200:500] = (160, 20, 20)
+    found = features.corners(image).astype(int)
+    distances = abs(found[:, None] - [(200, 150), (500, 150), (200, 350), (500, 350)]).max(axis=2)
+    assert distances.min(axis=0).max() < 8
+    assert distances.min(axis=1).max() < 8
+
+
+def test_larger_regions_leave_fewer_colours():
+    rgb = np.asarray(photo().resize((256, 171)))
+    fine, coarse = (features.segment(rgb, CornerSettings(min_region=size)) for size in (30, 3000))
+    assert len(np.unique(coarse.reshape(-1, 3), axis=0)) < len(np.unique(fine.reshape(-1, 3), axis=0)) / 5
+
+
+def test_corner_scores_equal_the_papers_sql():
+    generator = np.random.default_rng(0)
+    sets = [generator.integers(0, (756, 504), (size, 2)).astype(np.uint16) for size in (150, 0, 1, 64, 65, 300)]
+    stored, database = Ragged.of(sets), sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE corner (image, x, y)")
+    rows = [(image, *point) for image, points in enumerate(sets) for point in points.tolist()]
+    database.executemany("INSERT INTO corner VALUES (?, ?, ?)", rows)
+    sql = """SELECT count(*), count(DISTINCT a.rowid) + count(DISTINCT c.rowid) FROM corner a, corner c
+        WHERE a.image = ? AND c.image = ? AND a.x BETWEEN c.x - 20 AND c.x + 20 AND a.y BETWEEN c.y - 20 AND c.y + 20"""
+    for query, points in enumerate(sets):
+        pairs, partnered = np.array([database.execute(sql, (query, other)).fetchone() for other in range(6)]).T
+        arguments = points, stored.values, stored.bounds, np.arange(6)
+        assert matching.pair_counts(*arguments).tolist() == pairs.tolist()
+        sizes = np.maximum(np.diff(stored.bounds) + len(points), 1)
+        np.testing.assert_allclose(matching.matched_shares(*arguments), partnered / sizes)

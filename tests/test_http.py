@@ -1,0 +1,140 @@
+"""The HTTP API, on a real server."""
+
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+from edits import jpeg
+from pictures import save, scene, write_scenes
+from services import Server, Worker, wait_until
+from support import answer
+
+from scenedex.web import guards
+
+
+@contextmanager
+def serving(tmp_path, store, *options, env=None):
+    with (
+        Server(tmp_path / "server.log", store, *options, env=env) as server,
+        httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client,
+    ):
+        client.server = server
+        yield client
+
+
+@pytest.fixture
+def client(tmp_path, store, source):
+    with serving(tmp_path, store, "--root", source) as client:
+        yield client
+
+
+def ended(client, response):
+    assert response.status_code == 202, response.text
+    path = f"/api/jobs/{response.json()['id']}"
+    return wait_until(lambda: (job := client.get(path).json())["state"] not in ("queued", "running") and job)
+
+
+def test_answers_equal_the_command_lines(client, store, tmp_path):
+    query = save(scene(100), tmp_path / "query.png")
+    files = {"image": ("query.png", query.read_bytes())}
+    found = client.post("/api/search?k=3", files=files).json()
+    assert found["results"] == [
+        pytest.approx(each) for each in answer("search", query, "-k", 3, "--store", store)[0]["results"]
+    ]
+    assert client.post("/api/classify", files=files).json().items() >= {"path": "query.png", "label": "boxes"}.items()
+    best = found["results"][0]["id"]
+    assert client.post(f"/api/search?id={best}").json()["results"][0]["id"] == best
+    assert client.get(f"/api/images/{best}/thumbnail").content.startswith(b"\xff\xd8")
+    page = client.get("/api/images?label=lines&offset=15&limit=10").json()
+    assert (page["total"], len(page["images"])) == (20, 5)
+    assert client.get("/readyz").status_code == 200
+    assert "scenedex_images 60.0" in client.get("/metrics").text
+    assert 'route="/api/search",status="200"} 2.0' in client.get("/metrics").text
+    refused = client.post("/api/search", files={"image": ("note.jpg", b"words")})
+    assert (refused.status_code, refused.json()["error"][:15]) == (422, "note.jpg: not a")
+
+
+def test_jobs_ingest_and_answer_batches(client, source):
+    file = save(scene(70), source / os.fsdecode(b"caf\xe9.jpg"))
+    assert ended(client, client.post("/api/ingest", json={"sources": [str(source)]}))["result"]["added"] == 1
+    files = [("image", ("a.jpg", file.read_bytes())), ("image", ("b.jpg", b"words"))]
+    good, bad = ended(client, client.post("/api/batch?k=1", files=files))["result"]
+    assert (good["results"][0]["path"], bad["error"][:6]) == (str(file), "b.jpg:")
+    failed = ended(client, client.post("/api/ingest", json={"sources": [f"{source}/gone"]}))
+    assert (failed["state"], failed["message"]) == ("failed", f"{source}/gone does not exist")
+
+
+def test_only_the_roots_are_read(client, source, scenes):
+    (source / "link").symlink_to(scenes)
+    for outside in (scenes, f"{source}/..", f"{source}/link", f"{source}2", "s3://bucket", client.server.url):
+        assert client.post("/api/ingest", json={"sources": [str(outside)]}).status_code in (400, 403)
+    assert client.post("/api/ingest", json={"sources": [str(source)], "labels": __file__}).status_code == 403
+    report = ended(client, client.post("/api/ingest", json={"sources": [str(source)]}))["result"]
+    assert (report["seen"], report["failed"]) == (1, 1)
+    assert client.post("/api/remove", json={"ids": [str(scenes)]}).status_code == 404
+
+
+def test_other_sites_large_uploads_and_overload_are_refused(client):
+    for headers in (
+        {"Host": "other.test"},
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ):
+        assert client.post("/api/fit", headers=headers).status_code == 403
+    assert client.get("/api/status", headers={"Origin": client.server.url}).status_code == 200
+    assert client.post("/api/search", files={"image": bytes(guards.UPLOAD_BYTES)}).status_code == 413
+    assert client.post("/api/labels", content=(bytes(2**20) for _ in range(65))).status_code == 413
+    with ExitStack() as stalled:
+        for _ in range(guards.IN_FLIGHT):
+            connection = stalled.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
+            connection.sendall(b"POST /api/labels HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
+        wait_until(lambda: client.get("/api/status").status_code == 429, 10)
+        assert client.get("/healthz").status_code == 200
+    wait_until(lambda: client.get("/api/status").status_code == 200, 10)
+
+
+def test_a_token_guards_everything_private(tmp_path, built):
+    with serving(tmp_path, built, env={"SCENEDEX_TOKEN": "a-long-secret"}) as client:
+        for path in ("/api/status", "/metrics", "/api/images"):
+            assert client.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
+        assert (
+            "a-long-secret"
+            not in client.post("/api/session", headers={"Authorization": "Bearer a-long-secret"}).headers["set-cookie"]
+        )
+        assert client.get("/api/status").json()["images"] == 60
+
+
+def test_jobs_wait_for_workers_can_be_cancelled_and_resume(tmp_path, store, source, broker):
+    write_scenes(source, 3, 70)
+    with serving(tmp_path, store, "--root", source, "--broker", broker.url) as client:
+        refused = client.post("/api/search", files={"image": jpeg(scene(0))})
+        assert (refused.status_code, "no worker" in refused.text, client.get("/readyz").status_code) == (503, True, 503)
+        dropped, kept = (
+            client.post("/api/ingest", json={"sources": [f"{source}/{kind}"]}) for kind in ("blobs", "boxes")
+        )
+        wait_until(lambda: "no worker" in client.get(f"/api/jobs/{dropped.json()['id']}").json()["message"])
+        assert client.delete(f"/api/jobs/{dropped.json()['id']}").json()["state"] == "cancelled"
+        batch = client.post("/api/batch?kind=classify", files={"image": jpeg(scene(100))})
+        for stop in ("terminate", "kill"):
+            getattr(client.server.process, stop)()
+            client.server.process.wait(30)
+            client.server.start()
+        with Worker(tmp_path / "worker.log", broker.url, "--concurrency", 1):
+            assert ended(client, kept)["result"]["added"] == 1
+            assert ended(client, batch)["result"][0]["label"] == "boxes"
+            assert ended(client, dropped)["state"] == "cancelled"
+            assert client.get("/api/status").json()["images"] == 61
+
+
+def test_schemathesis_finds_no_server_error(client, tmp_path):
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.server.url}/openapi.json"]
+    options = ["--checks", "not_a_server_error", "--max-examples", "25", "--seed", "1", "--phases", "coverage,fuzzing"]
+    result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stdout[-4000:]
+    assert "Traceback" not in client.server.output

@@ -1,0 +1,250 @@
+"""Folders as people really have them, and their changes over time."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from faults import InProcess
+from pictures import save, scene, write_scenes
+from PIL import Image
+from support import blocks, counts, held
+
+from scenedex import Collection, CornerSettings, ScenedexError, Watcher
+from scenedex.dispatch.local import LocalExecutor
+from scenedex_storage.errors import CancelledError
+from scenedex_workers import extraction
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The kinds of the tasks that go to the pool."""
+    kinds, send = [], LocalExecutor.send
+    monkeypatch.setattr(LocalExecutor, "send", lambda self, *task: (kinds.append(task[2]), send(self, *task)))
+    return kinds
+
+
+def test_a_rerun_does_only_what_changed(collection, source, sent):
+    files = write_scenes(source, 9)
+    assert counts(collection.ingest(source, labels="folders")) == {"added": 9}
+    sent.clear()
+    assert counts(collection.ingest(source, labels="folders")) == {"unchanged": 9}
+    assert not sent
+    save(scene(50), files[0])
+    write_scenes(source, 1, 9)
+    assert counts(collection.ingest(source)) == {"added": 1, "updated": 1, "unchanged": 8}
+    assert "Solve" not in sent
+    assert collection.search(save(scene(50), source.parent / "again.png"))[0].results[0].path == str(files[0])
+
+
+def test_the_model_is_refitted_when_the_collection_doubles(collection, source):
+    for first, fitted_on in ((0, 4), (3, 4), (4, 8)):
+        write_scenes(source, 4, first)
+        collection.ingest(source)
+        assert collection.status().model.images == fitted_on
+
+
+def test_files_are_read_by_content_and_clutter_is_skipped(collection, source):
+    images = ["a.JPG", "b.jpeg", "c.jfif", "d.tif", "e.heic", "f.png", "no-extension"]
+    clutter = ["._a.jpg", "__MACOSX/a.jpg", "@eaDir/a.jpg/t.jpg", "clip.mp4", "a.xmp", "raw.dng"]
+    for seed, name in enumerate(images + clutter):
+        save(scene(seed), source / name, format="JPEG")
+    for name in (".DS_Store", "Thumbs.db"):
+        (source / name).write_bytes(b"\0\0\0\1")
+    os.mkfifo(source / "pipe.jpg")
+    assert counts(collection.ingest(source, fit=False)) == {"added": 7, "skipped": 9}
+
+
+def test_unreadable_files_are_named_and_retried_when_they_change(collection, source, sent):
+    data = save(scene(0), source / "good.jpg").read_bytes()
+    for name, content in {"cut.jpg": data[:3000], "empty.jpg": b"", "text.jpg": b"words"}.items():
+        (source / name).write_bytes(content)
+    with (source / "huge.png").open("wb") as file:
+        file.truncate(513 * 2**20)
+    assert counts(collection.ingest(source)) == {"added": 1, "failed": 4}
+    causes = {os.path.basename(each.path): each.cause for each in collection.status(failed=True).failures}
+    for name, word in {
+        "cut.jpg": "truncated",
+        "empty.jpg": "empty",
+        "text.jpg": "not a",
+        "huge.png": "512 MiB",
+    }.items():
+        assert word in causes[name]
+    sent.clear()
+    assert counts(collection.ingest(source)) == {"unchanged": 1, "failed": 4}
+    assert not sent
+    save(scene(1), source / "cut.jpg")
+    (source / "text.jpg").unlink()
+    assert counts(collection.ingest(source)) == {"added": 1, "unchanged": 1, "failed": 2}
+    assert collection.status().failed == 2
+
+
+def test_a_file_that_failed_on_io_is_tried_again(collection, source):
+    file, away = save(scene(0), source / "a.jpg"), source.parent / "away"
+
+    class Unplugging(Watcher):
+        def progress(self, *_):
+            if file.exists():
+                file.rename(away)
+
+    assert counts(Collection(source.parent / "store", watcher=Unplugging()).ingest(source)) == {"failed": 1}
+    away.rename(file)
+    assert counts(collection.ingest(source)) == {"added": 1}
+
+
+def test_degenerate_pictures_have_finite_features(collection, source):
+    for index, size in enumerate([(1, 1), (3, 4000), (4000, 3), (300, 200)]):
+        save(Image.new("RGB", size, (60 * index, 0, 0)), source / f"{index}.png")
+    assert counts(collection.ingest(source)) == {"added": 4}
+    for method in ("descriptor", "corners"):
+        for found in collection.search(source, method=method):
+            assert found.results[0].path == found.query
+            assert np.isfinite([match.score for match in found.results]).all()
+
+
+def test_any_name_is_kept(collection, source):
+    names = ["é 😀.jpg", 'it\'s "x".jpg', "two\nlines.jpg", os.fsdecode(b"\xff\xfe/caf\xe9.jpg"), "a/x.jpg", "b/x.jpg"]
+    files = [save(scene(seed), source / name) for seed, name in enumerate(names)]
+    collection.ingest(source, labels="folders")
+    assert held(collection) == {str(file): file.parent.name for file in files}
+    assert collection.search(files[3])[0].results[0].path == str(files[3])
+
+
+def test_every_spelling_of_a_folder_is_one_source(collection, source, monkeypatch):
+    write_scenes(source, 3)
+    (source.parent / "link").symlink_to(source)
+    monkeypatch.chdir(source.parent)
+    collection.ingest(["images", "images/", "./images/blobs"], fit=False)
+    for spelling in (source, "link", "."):  # The last holds the store too.
+        assert "added" not in counts(collection.ingest(spelling, fit=False))
+    assert len(held(collection)) == 3
+    assert collection.status().failed == 0
+
+
+def test_bad_links_and_folders_are_reported(collection, source, monkeypatch):
+    write_scenes(source, 3)
+    collection.ingest(source, fit=False)
+    (source / "dangling.jpg").symlink_to("nowhere")
+    (source / "blobs/loop").symlink_to(source)
+    (source / "self").symlink_to("self")
+    scandir = os.scandir
+
+    def locked(folder):  # Permissions would not stop root.
+        if str(folder).endswith("lines"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", locked)
+    assert counts(collection.ingest(source, prune=True, fit=False)) == {"unchanged": 2, "failed": 4}
+
+
+def test_a_move_reuses_features_and_keeps_the_label(collection, source, sent):
+    files = write_scenes(source, 4)
+    collection.ingest(source)
+    collection.label(files[0], "mine")
+    moved = files[0].rename(source / "moved.jpg")
+    sent.clear()
+    assert counts(collection.ingest(source)) == {"added": 1, "unchanged": 3}
+    assert "Extract" not in sent
+    assert collection.duplicates() == []
+    assert counts(collection.ingest(source, prune=True)) == {"unchanged": 4, "removed": 1}
+    assert held(collection)[str(moved)] == "mine"
+    assert str(files[0]) not in [match.path for match in collection.search(moved)[0].results]
+
+
+def test_prune_spares_an_empty_source_excluded_files_and_neighbours(collection, source):
+    write_scenes(source / "a", 3)
+    write_scenes(source / "ab", 3, 3)
+    collection.ingest(source, fit=False)
+    assert counts(collection.ingest(source / "a", exclude=["lines"], prune=True, fit=False)) == {
+        "unchanged": 2,
+        "skipped": 1,
+    }
+    shutil.rmtree(source / "a")
+    with pytest.raises(ScenedexError, match="does not exist"):
+        collection.ingest(source / "a", prune=True)
+    (source / "a").mkdir()
+    assert counts(collection.ingest(source / "a", prune=True, fit=False)) == {}
+    assert len(held(collection)) == 6
+
+
+def test_patterns_choose_files(collection, source):
+    write_scenes(source, 6)
+    collection.ingest(source, include=["*.JPG"], exclude=["boxes", "0.*"], fit=False)
+    assert sorted(map(os.path.basename, held(collection))) == ["2.jpg", "3.jpg", "5.jpg"]
+
+
+def test_a_persons_label_survives_an_ingest(collection, source):
+    files = write_scenes(source, 6)
+    collection.ingest(source, labels="folders", fit=False)
+    collection.label(files[0], "mine", fit=False)
+    collection.label(files[1], None, fit=False)
+    save(scene(99), files[0])
+    collection.ingest(source, labels="folders", fit=False)
+    assert [held(collection)[str(file)] for file in files[:3]] == ["mine", None, "lines"]
+
+
+def test_a_slow_ingest_does_not_bring_back_a_removed_image(collection, source):
+    files = write_scenes(source, 3)
+    collection.ingest(source, fit=False)
+    save(scene(99), files[0])
+
+    class Removing(Watcher):
+        def progress(self, *_):
+            if str(files[0]) in held(collection):
+                collection.remove(files[0])
+
+    report = Collection(source.parent / "store", watcher=Removing()).ingest(source, fit=False)
+    assert counts(report) == {"unchanged": 2, "skipped": 1}
+    assert set(held(collection)) == set(map(str, files[1:]))
+    assert files[0].exists()
+
+
+def test_a_cancelled_ingest_keeps_its_work(collection, scenes, tmp_path):
+    class Cancelling(Watcher):
+        def progress(self, stage, done, total):
+            if done:
+                self.cancel()
+
+    with pytest.raises(CancelledError):
+        Collection(tmp_path / "store", workers=1, watcher=Cancelling()).ingest(scenes)
+    kept = len(held(collection))
+    assert 0 < kept < 60
+    assert counts(collection.ingest(scenes, fit=False)) == {"added": 60 - kept, "unchanged": kept}
+
+
+def test_adding_families_gives_what_a_fresh_ingest_would(collection, scenes, built):
+    collection.ingest(scenes, features="paper")
+    assert collection.status().model.dimensions == 1828
+    collection.ingest(scenes)
+    assert collection.status().features == "paper"
+    assert collection.fit(features="rich").features == "rich"
+    assert blocks(collection) == blocks(Collection(built))
+
+
+def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(Collection, "_executor", InProcess)
+    collection, file = Collection(tmp_path / "store"), write_scenes(source, 3)[0]
+    collection.ingest(source, features="paper")
+    before = len(collection.match_corners(file, collection.browse().images[0].id).query)
+    for name in ("gist", "patterns", "thumbnail"):
+        monkeypatch.delattr(extraction, name)
+    collection.fit(features="rich", corners=CornerSettings(min_region=5000))
+    assert len(collection.match_corners(file, collection.browse().images[0].id).query) < before
+
+
+def test_small_collections_say_what_they_lack(collection, source):
+    query = save(scene(99), source.parent / "query.jpg")
+    collection.ingest(source)
+    assert collection.search(query)[0].results == []
+    for count in (1, 5):
+        files = write_scenes(source, count)
+        collection.ingest(source)
+        assert len(collection.search(query)[0].results) == count
+    with pytest.raises(ScenedexError, match="at least two labels"):
+        collection.classify(query)
+    collection.label(source, "all")
+    with pytest.raises(ScenedexError, match="only 'all'"):
+        collection.classify(query)
+    collection.label(files[2], "single")
+    assert collection.classify(files[0])[0].label == "all"

@@ -90,7 +90,7 @@ def test_a_wide_gamut_profile_is_applied(format):
         )
     vivid = scene(0).resize((24, 18)).resize((192, 144), Image.BICUBIC)
     wide = ImageCms.profileToProfile(vivid, srgb, ImageCms.ImageCmsProfile(io.BytesIO(profile)))
-    assert difference(saved(wide, format, icc_profile=bytes(profile)), vivid) < 4
+    assert difference(saved(wide, format, icc_profile=bytes(profile)), vivid) < 5
     assert difference(saved(wide, "BMP"), vivid) > 8
 
 

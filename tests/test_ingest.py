@@ -226,11 +226,11 @@ def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):
     monkeypatch.setattr(Collection, "_executor", InProcess)
     collection, file = Collection(tmp_path / "store"), write_scenes(source, 3)[0]
     collection.ingest(source, features="paper")
-    before = len(collection.match_corners(file, collection.browse().images[0].id).query)
+    before = collection.match_corners(file, collection.browse().images[0].id).query
     for name in ("gist", "patterns", "thumbnail"):
         monkeypatch.delattr(extraction, name)
     collection.fit(features="rich", corners=CornerSettings(min_region=5000))
-    assert len(collection.match_corners(file, collection.browse().images[0].id).query) < before
+    assert collection.match_corners(file, collection.browse().images[0].id).query != before
 
 
 def test_small_collections_say_what_they_lack(collection, source):

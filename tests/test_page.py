@@ -16,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 HAND_OVER = """([kind, bytes]) => {
   const data = new DataTransfer();
   data.items.add(new File([new Uint8Array(bytes)], `${kind}.jpg`));
-  dispatchEvent(kind === "drop" ? new DragEvent(kind, { dataTransfer: data }) : new ClipboardEvent(kind, { clipboardData: data }));
+  dispatchEvent(new (kind === "drop" ? DragEvent : ClipboardEvent)(kind, { dataTransfer: data, clipboardData: data }));
 }"""
 expect.set_options(timeout=60_000)
 

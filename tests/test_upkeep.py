@@ -117,6 +117,7 @@ def test_the_papers_query_on_the_export_equals_corner_pairs(built, scenes, tmp_p
     counted = """SELECT path, count(*) FROM corner a, corner c JOIN image ON image.id_image = c.id_image
         WHERE a.id_image = ? AND a.coord_x BETWEEN c.coord_x - 20 AND c.coord_x + 20
         AND a.coord_y BETWEEN c.coord_y - 20 AND c.coord_y + 20 GROUP BY path"""
-    stored = "SELECT path, number_corner_points FROM match_image JOIN image ON id_image = id_similar_image WHERE id_image_in = ?"
+    stored = """SELECT path, number_corner_points FROM match_image JOIN image ON id_image = id_similar_image
+        WHERE id_image_in = ?"""
     found = {match.path: match.score for match in Collection(built).search(query, 60, method="corner-pairs")[0].results}
     assert found == dict(database.execute(counted, [image])) == dict(database.execute(stored, [image]))

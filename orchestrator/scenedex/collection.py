@@ -36,7 +36,7 @@ from scenedex.sources.listing import Lister, Location, canonical, existing
 from scenedex.watching import Watcher
 from scenedex_storage import shards
 from scenedex_storage.columns import Array
-from scenedex_storage.errors import UsageError
+from scenedex_storage.errors import DamagedLogError, UsageError
 from scenedex_storage.log import Log, log_of
 from scenedex_storage.objects import Objects
 from scenedex_storage.patience import patience
@@ -336,7 +336,10 @@ class Collection:
 
     def verify(self, *, repair: bool = False) -> verifying.VerifyReport:
         """Check every object that the collection needs. `repair` computes the damaged ones again from the sources."""
-        report = verifying.verify(self._log, self._watcher)
+        try:
+            report = verifying.verify(self._log, self._watcher)
+        except DamagedLogError as error:
+            return verifying.VerifyReport(False, 1, [error.key], 0)
         if report.ok or not repair or any(key.startswith("log/") for key in report.damaged):
             return report
         with self._working() as dispatcher:

@@ -30,6 +30,7 @@ class CompactReport:
 
 
 def compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
+    log.require(log.newest_listed())
     before = _usage(log)
     log.retrying(lambda: _rewrite_shards(log, dispatcher))
     log.retrying(lambda: _purge_segments(log, dispatcher))

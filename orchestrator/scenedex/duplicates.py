@@ -1,5 +1,7 @@
 """Finding identical files and copies of one picture."""
 
+import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +30,9 @@ from scenedex_workers.learning import lookalikes
 from scenedex_workers.messages import Subject
 from scenedex_workers.vision.copies import Likeness, are_copies
 
-_SAMPLE = 20_000
+_SAMPLE = 5000
+_ROWS = 20_000
+_MUCH_SMALLER = 1.7
 _SURE_ENOUGH = 0.7  # Pairs this alike are always judged. Of the others, the likeliest are:
 _DOUBTFUL_PAIRS = 150_000
 _STEP = 512
@@ -74,7 +78,7 @@ class Finder:
             repeated = np.flatnonzero(np.bincount(self._log.catalog.with_content(self._rows["hash"])[0]) > 1)
         files = self._present({*copies, *repeated.tolist()})
         groups, free = [], set(files)
-        for keeper in sorted(files, key=lambda content: self._merit(content, files[content][0], len(copies[content]))):
+        for keeper in sorted(files, key=lambda content: self._merit(content, files, copies[content])):
             if keeper in free:
                 members = self._copies_of(keeper, copies, verdicts, free)
                 images = [image for content in members for image in files[content]]
@@ -121,15 +125,15 @@ class Finder:
             self._progress("Reading features", done, len(gist))
         basis = lookalikes.whitening(gist[self._rows["hash"].argsort()[:_SAMPLE]])
         return basis, np.vstack(
-            [lookalikes.signatures(part, basis) for part in np.array_split(gist, len(gist) // _SAMPLE + 1)]
+            [lookalikes.signatures(part, basis) for part in np.array_split(gist, len(gist) // _ROWS + 1)]
         )
 
     def _likely(self, queries: Array) -> tuple[Array, Array]:
         nearest = lookalikes.Neighbours(self._signatures, len(queries))
         pairs, cosines = [np.empty((0, 2), np.int64)], [np.empty(0)]
-        for start in range(0, len(queries), _SAMPLE):
+        for start in range(0, len(queries), _ROWS):
             self._progress("Finding lookalikes", start, len(queries))
-            found, alike = nearest.of(queries[start : start + _SAMPLE])
+            found, alike = nearest.of(queries[start : start + _ROWS])
             pairs.append(found + np.array([start, 0]))
             cosines.append(alike)
         return np.concatenate(pairs), np.concatenate(cosines)
@@ -159,10 +163,13 @@ class Finder:
         free.difference_update(members)
         return members
 
-    def _merit(self, content: int, image: ImageInfo, copies: int) -> tuple[int, bool, int, int, str]:
-        """Lowest for the best keeper: most pixels, in colour, matching most others, largest file."""
+    def _merit(self, content: int, files: dict[int, list[ImageInfo]], copies: set[int]) -> tuple[float | str, ...]:
+        """Lowest for the best keeper: most pixels, in colour, not much more compressed, oldest, largest file."""
+        image, others = files[content][0], [files[other][0] for other in copies if other in files]
         grey = bool(copies) and self._likeness(content).colourfulness < 2
-        return -image.width * image.height, grey, -copies, -image.size, image.path
+        squeezed = any(other.size > _MUCH_SMALLER * image.size for other in others)
+        modified = os.path.getmtime(image.path) if os.path.isfile(image.path) else math.inf
+        return -image.width * image.height, grey, squeezed, modified, -image.size, image.path
 
     def _present(self, contents: set[int]) -> dict[int, list[ImageInfo]]:
         """The files of each content that still exist unchanged."""

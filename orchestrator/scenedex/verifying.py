@@ -28,7 +28,7 @@ class VerifyReport:
 
 
 def verify(log: Log, watcher: Watcher) -> VerifyReport:
-    newest = max((int(found.key.partition("/")[2]) for found in log.objects.store.list("log")), default=0)
+    newest = log.newest_listed()
     with log.lock:
         catalog = log.refresh()
         refs = {key: catalog.objects[key] for key in catalog.referenced()}

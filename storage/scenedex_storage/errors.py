@@ -31,3 +31,9 @@ class MissingObjectError(ScenedexError):
 
 class DamagedObjectError(ScenedexError):
     """An object's bytes are not those that were written."""
+
+
+class DamagedLogError(ScenedexError):
+    """A log entry is damaged or missing, so what the collection holds is unknown."""
+
+    key = ""

@@ -3,13 +3,14 @@
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.entry import Entry
-from scenedex_storage.errors import DamagedObjectError, MissingObjectError
+from scenedex_storage.errors import DamagedLogError, DamagedObjectError, MissingObjectError
 from scenedex_storage.objects import Objects
 
 _Result = TypeVar("_Result")
@@ -39,7 +40,10 @@ class Log:
         self._store = objects.store
         self._load_checkpoint()
         self._checkpointed = self.catalog.sequence
-        self.refresh()
+        with suppress(MissingObjectError):
+            beyond = self.refresh().sequence + 2
+            self._store.get(entry_key(beyond), 0, 1)
+            self.require(beyond)
 
     def refresh(self) -> Catalog:
         """Apply the entries that others have committed."""
@@ -47,6 +51,15 @@ class Log:
             while self._follow():
                 pass
         return self.catalog
+
+    def require(self, sequence: int) -> None:
+        """Refuse a log that ends before an entry that is known to exist, as after a partial copy."""
+        if self.refresh().sequence < sequence:
+            raise self._damage(entry_key(self.catalog.sequence + 1))
+
+    def newest_listed(self) -> int:
+        names = (found.key.partition("/")[2] for found in self._store.list("log"))
+        return max(map(int, filter(str.isdecimal, names)), default=0)
 
     def commit(self, decide: Callable[[Catalog], Entry | None]) -> bool:
         """Commit what `decide` makes of the latest catalog. It is asked again if another writer comes first.
@@ -96,9 +109,14 @@ class Log:
         except MissingObjectError:
             return None
         except DamagedObjectError:
-            raise DamagedObjectError(f"{self._store.url}/{key} is damaged; restore it from a backup") from None
+            raise self._damage(key) from None
         self.catalog.apply(entry, self.catalog.sequence + 1)
         return entry
+
+    def _damage(self, key: str) -> DamagedLogError:
+        error = DamagedLogError(f"{self._store.url}/{key} is damaged or missing; restore it from a backup")
+        error.key = key
+        return error
 
     def _load_checkpoint(self) -> None:
         for key in sorted((found.key for found in self._store.list("checkpoints")), reverse=True):

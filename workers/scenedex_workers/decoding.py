@@ -47,7 +47,7 @@ def decode(data: bytes) -> Picture:
         raise
     except UnidentifiedImageError:
         raise UnreadableImageError("not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image") from None
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableImageError(f"the image is past the limit of {limits.PIXELS // 10**6} megapixels") from None
     except Exception as error:  # The decoders have no common error class.
         raise UnreadableImageError(f"damaged image: {' '.join(str(error).split()) or type(error).__name__}") from None

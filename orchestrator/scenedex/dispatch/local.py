@@ -2,6 +2,7 @@
 
 import os
 import queue
+import warnings
 from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
@@ -15,6 +16,9 @@ from scenedex.dispatch.executor import Mishap
 from scenedex_workers.tasks import running
 
 _IDLE_SECONDS = 30
+
+# loky replaces a process that was idle or has grown, and no task is lost by it.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 # Warm processes that an earlier operation left, under the environment that they were started with.
 _idle: dict[frozenset[tuple[str, str]], list[Any]] = {}
 

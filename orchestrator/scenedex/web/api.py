@@ -34,7 +34,7 @@ class Changed:
 
 
 def queries(collection: Collection, *, local: bool) -> APIRouter:
-    router = APIRouter(tags=["queries"])
+    router = APIRouter(prefix="/api", tags=["queries"])
     # Without a broker, images are decoded here. More at once than there are cores would only cost memory.
     turn: AbstractContextManager[Any] = threading.Semaphore(os.cpu_count() or 1) if local else nullcontext()
 
@@ -70,7 +70,7 @@ def queries(collection: Collection, *, local: bool) -> APIRouter:
 
 
 def images(collection: Collection) -> APIRouter:
-    router = APIRouter(tags=["images"])
+    router = APIRouter(prefix="/api", tags=["images"])
 
     @router.get("/status", response_model=Status)
     def status() -> Response:
@@ -125,7 +125,7 @@ def images(collection: Collection) -> APIRouter:
 
 
 def work(jobs: Jobs) -> APIRouter:
-    router = APIRouter(tags=["jobs"])
+    router = APIRouter(prefix="/api", tags=["jobs"])
     started: dict[str, Any] = {"response_model": Job, "status_code": 202}
 
     @router.get("/roots", response_model=list[str])

@@ -1,5 +1,6 @@
 """Who may ask, and how much."""
 
+import asyncio
 import hashlib
 import hmac
 import ipaddress
@@ -17,6 +18,7 @@ UPLOAD_BYTES = 64 * 2**20
 IN_FLIGHT = 64
 COOKIE = "scenedex"
 
+_SILENCE = 30
 _PRIVATE = ("/api/", "/metrics")
 _TOO_LARGE = f"the request is past the limit of {UPLOAD_BYTES >> 20} MiB"
 _HEADERS = {
@@ -50,7 +52,10 @@ class Guards:
 
         async def counted() -> Message:
             nonlocal received
-            message = await receive()
+            try:
+                message = await asyncio.wait_for(receive(), _SILENCE if private else None)
+            except TimeoutError:
+                raise HTTPException(408, f"nothing of the request came for {_SILENCE} s") from None
             received += len(message.get("body", b""))
             if received > UPLOAD_BYTES:
                 raise HTTPException(413, _TOO_LARGE)

@@ -79,7 +79,7 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     app.add_middleware(guards.Guards, token=token)
     app.add_middleware(metrics.timed)
     for router in (api.queries(collection, local=not broker), api.images(collection), api.work(jobs)):
-        app.include_router(router, prefix="/api")
+        app.include_router(router)
 
     @app.post("/api/session", status_code=204, tags=["service"])
     def session(request: Request) -> Response:

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import warnings
 from contextlib import suppress
 from typing import Any
 
 import structlog
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from scenedex_storage.errors import UnavailableError
 from scenedex_storage.patience import patience, patiently
@@ -56,6 +58,7 @@ def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> Non
     broker.app.task(name=TASK, bind=True)(run)
     options = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat", "quiet"), True)
     os.environ["C_FORCE_ROOT"] = "1"  # Celery's worry about root concerns pickle, which is never accepted.
+    warnings.simplefilter("ignore", SecurityWarning)
     broker.app.Worker(
         hostname=name,
         pool_cls="solo",

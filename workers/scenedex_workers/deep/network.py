@@ -37,15 +37,13 @@ class Embedder:
         self._dtype = torch.bfloat16 if _has_bfloat16() else torch.float32
         try:
             self._processor = transformers.AutoImageProcessor.from_pretrained(self._folder, trust_remote_code=False)
-            model, loading = transformers.AutoModel.from_pretrained(
-                self._folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            model = transformers.AutoModel.from_pretrained(
+                self._folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False
             )
         except (OSError, ValueError, ImportError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise UsageError(f"{network.name} does not load as an image model: {cause}") from None
         self._model = model.to(self._device).eval()
-        # A classifier's checkpoint may have no pooler, which would then be random.
-        self._pools = not any("pooler" in key for key in loading["missing_keys"])
         self._tokenizer: Any = None
         self.reads_words = hasattr(model, "get_text_features")
 
@@ -73,8 +71,11 @@ class Embedder:
     def _vectors(self, run: Any, **inputs: Any) -> Array:
         with torch.inference_mode():
             output = run(**inputs)
-        pooled = output.get("pooler_output") if self._pools else None
-        vectors = output.last_hidden_state[:, 0] if pooled is None else pooled
+        tokens = output.last_hidden_state
+        if self.reads_words or tokens.ndim != 3:
+            vectors = output.pooler_output
+        else:  # The class token knows objects, and the mean patch knows scenes.
+            vectors = torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
         return unit(vectors.flatten(1).float().cpu().numpy()).astype(np.float16)
 
 

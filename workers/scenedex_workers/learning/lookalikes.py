@@ -9,7 +9,8 @@ from scenedex_workers.learning.projection import unit
 
 LIKELY = 0.45  # The least cosine at which a pair is worth a look.
 _DIMENSIONS = 128
-_PRIOR_IMAGES = 200
+_PRIOR_IMAGES = 1000
+_MAY_BE_COPIES = 0.75
 _NEIGHBOURS = 8
 _EXACT_PAIRS = 5e9
 _PROBED = 0.025
@@ -18,8 +19,14 @@ _PROBED = 0.025
 def whitening(gist: Array) -> Array:
     """A (512, 128) basis for `signatures`, from a sample of any size.
 
-    Few images say little, so the covariance starts from that of a smooth field.
+    Copies are left out of the sample, or whitening would magnify just what tells them apart.
     """
+    plain = signatures(gist, _whitening(gist[:0]))
+    return _whitening(gist[~np.tril(plain @ plain.T > _MAY_BE_COPIES, -1).any(axis=1)])
+
+
+def _whitening(gist: Array) -> Array:
+    """Few images say little, so the covariance starts from that of a smooth field."""
     steps, turns = np.arange(4), np.arange(8)
     along, around = 0.7 ** abs(steps[:, None] - steps), 0.6 ** (4 - abs(abs(turns[:, None] - turns) - 4))
     prior = 1e-3 * np.kron(np.kron(along, around), np.kron(along, along)) + 0.02

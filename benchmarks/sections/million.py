@@ -1,0 +1,103 @@
+"""1,000,000 rows derived from real features. No such files exist, so `duplicates` drops its groups at the last step.
+
+A row's blocks are 5 parts of one real crop's and 3 of another's. It has the first one's
+thumbnail, and its corners shifted.
+"""
+
+import numpy as np
+from fixtures import fresh_queries
+from measuring import command, report, times
+from sections.large import store_of_crops
+from threadpoolctl import threadpool_limits
+
+from scenedex import Collection
+from scenedex_storage import columns, shards
+from scenedex_storage.columns import Ragged
+from scenedex_storage.entry import Change, Entry, image_ids, shard_number
+from scenedex_workers.corner_settings import FRAME
+from scenedex_workers.searcher import Searcher
+from scenedex_workers.segments import Segment, best
+
+COPIES = 10
+
+
+def measure(given, scratch):
+    store = given.work / "million-store"
+    if not store.exists():
+        _derive(Collection(store_of_crops(given, scratch))._log, store)
+    collection = Collection(store)
+    for name in ["duplicates"] if collection.status().model else ["fit", "duplicates"]:
+        ran = command(name, "--store", store)
+        report(f"{name}, {collection.status().images:,} images", ran.seconds, "s", most=600)
+        report("its peak memory", ran.peak, "GB", most=4)
+    report("status", command("status", "--store", store).seconds, "s", most=2)
+    with threadpool_limits(1):
+        _search(collection, fresh_queries(given, 50))
+
+
+def _search(collection, photos):
+    index, rows = Searcher(collection._log).index(), collection._log.catalog.rows
+    examples = [index.example(content) for content in rows["hash"][:: len(rows) // 100].tolist()]
+    for method, scorer, field in (
+        ("descriptor", Segment.by_cosine, "vector"),
+        ("corners", Segment.by_corners, "points"),
+    ):
+        recalls = []
+        for example in examples[:: 1 if method == "descriptor" else 10]:
+            query = getattr(example, field)
+            scores = np.concatenate(
+                [scorer(each, query, 0, np.arange(len(each.hashes)))[1] for each in index._segments]
+            )
+            exact = np.concatenate([each.hashes for each in index._segments])[best(scores, 20)]
+            recalls.append(np.isin(exact, index._nearest(example, method, 20, None)[0]).mean())
+        report(f"{method}: recall@20", np.mean(recalls), least=0.95 if method == "descriptor" else None)
+    report(
+        "index look-up, median",
+        np.median(times(lambda each: index._nearest(each, "descriptor", 20, None), examples)),
+        "ms",
+        most=3,
+    )
+    for method, most in (("descriptor", None), ("corners", 250), ("corner-pairs", 250)):
+        report(
+            f"whole search by upload, {method}, median",
+            np.median(times(lambda data, method=method: collection.search(data, method=method), photos)),
+            "ms",
+            most=most,
+        )
+
+
+def _derive(real, store):
+    Collection(store).create()
+    log, generator = Collection(store)._log, np.random.default_rng(0)
+    log.commit(lambda _: Entry(Change(recipe=real.catalog.recipe)))
+    order = generator.permutation(np.unique(real.catalog.rows["shard"]))
+    for some in np.array_split(order, len(order) // 16):
+        rows = real.catalog.rows[np.isin(real.catalog.rows["shard"], some)]
+        table = shards.read(real.objects, rows, None)
+        for part in np.array_split(np.tile(np.arange(len(rows)), COPIES), len(rows) * COPIES // 256):
+            mixed = columns.take(table, part)
+            other = generator.integers(len(rows), size=len(part))
+            for name, column in mixed.items():
+                if name.endswith("/points"):
+                    moved = (
+                        column.values
+                        + generator.integers(0, FRAME, (len(part), 2)).repeat(np.diff(column.bounds), axis=0)
+                    ) % FRAME
+                    mixed[name] = Ragged(moved.astype(np.uint16), column.bounds)
+                elif name != shards.THUMBNAIL_COLUMN:
+                    blend = np.float32(0.625) * column + np.float32(0.375) * table[name][other]
+                    mixed[name] = (
+                        (blend + 0.5 * (column.dtype.kind == "u")).astype(column.dtype) if name != "hash" else column
+                    )
+            new = rows[part]
+            new["hash"] = mixed["hash"] = generator.integers(0, 2**64, len(part), np.uint64)
+            paths = [f"/derived/{content % 1000:03}/{content:016x}.jpg" for content in new["hash"].tolist()]
+            ref = shards.write(log.objects, mixed)
+            new["id"], new["shard"], new["slot"], new["label"] = (
+                image_ids(paths),
+                shard_number(ref.key),
+                np.arange(len(part)),
+                0,
+            )
+            log.commit(lambda catalog, ref=ref, new=new, paths=paths: catalog.entry(Change((ref,)), new, paths))
+    log.checkpoint()

@@ -1,0 +1,107 @@
+"""Retrieval, the classifier's shortcuts, segmentation and duplicates."""
+
+import io
+import shutil
+
+import imagehash
+import numpy as np
+import oracles
+from edits import COPIES
+from fixtures import files, store_of
+from measuring import command, report
+from PIL import Image
+
+from scenedex import Collection, SceneDescriptor
+from scenedex_storage.columns import Ragged
+from scenedex_workers.corner_settings import FRAME
+from scenedex_workers.decoding import decode
+from scenedex_workers.learning.exact import ExactSolver
+from scenedex_workers.learning.problem import Problem, Setting
+from scenedex_workers.learning.sampling import rank_in_class
+from scenedex_workers.learning.training import train
+from scenedex_workers.vision import corners, matching, segmentation
+from scenedex_workers.vision.resizing import fit_within
+
+
+def measure(given, scratch):
+    collection = Collection(store_of(given, given.corel))
+    for method, least in (("descriptor", 0.83), ("corners", 0.27), ("corner-pairs", None)):
+        result = collection.evaluate_search(method=method)
+        report(f"{method}: P@20", result.precision_at_k, least=least)
+        report(f"{method}: mAP", result.map)
+        report(f"{method}: query ranked first", result.self_first, least=least and 1)
+    _classifier(given, scratch)
+    _segmentation(files(given.corel)[::25])
+    _duplicates(given, scratch, collection)
+
+
+def _classifier(given, scratch):
+    images = np.array(files(given.scenes))
+    labels = np.unique([file.parent.name for file in images], return_inverse=True)[1]
+    trained = rank_in_class(labels, 7) < 100
+    describer = SceneDescriptor()
+    values, others = (
+        describer.fit_transform(images[trained]).astype("f"),
+        describer.transform(images[~trained]).astype("f"),
+    )
+    problem = Problem.of(values, labels[trained], np.ones(values.shape[1]), np.zeros(values.shape[1], bool))
+    solver = ExactSolver(problem)
+    coefficients, bias = solver.solve(np.arange(len(values)), Setting(4))
+    exact = np.array([np.minimum(values, row) @ problem.scale.astype("f") for row in others]) @ coefficients + bias
+    agreement = (solver.tables(Setting(4)).scores(others).argmax(axis=1) == exact.argmax(axis=1)).mean()
+    report("table prediction equal to the kernel SVM's", 100 * agreement, "%", least=99.5)
+    exact, linear = (
+        (train(problem, solver=name).tables.scores(others).argmax(axis=1) == labels[~trained]).mean()
+        for name in ("exact", "linear")
+    )
+    report("exact solver's accuracy minus the linear solver's", 100 * (exact - linear), "points", most=1)
+    Collection(scratch / "fit").ingest(images[trained], labels="folders", fit=False)
+    report(
+        f"fit on {trained.sum():,} labelled images", command("fit", "--store", scratch / "fit").seconds, "s", most=20
+    )
+
+
+def _segmentation(photos):
+    gaps, shares = [], []
+    for file in photos:
+        rgb = fit_within(decode(file.read_bytes()).rgb, 256)
+        luv = segmentation.correct_illumination(segmentation.to_luv(rgb))
+        labels, colours = segmentation.regions(segmentation.mean_shift(luv, 2, 3.0), 3.0, 4)
+        plain = oracles.painted(oracles.mean_shift(luv, 2, 3.0), 3.0, 4)
+        gaps.append(np.median(np.linalg.norm(colours[labels] - plain, axis=2)))
+        peaks = corners._peaks(corners.harris(plain[..., 0].astype("f")))
+        theirs = Ragged.of([((peaks + 0.5) * FRAME / labels.shape[::-1]).astype(np.uint16)])
+        shares.append(matching.matched_shares(corners.corners(rgb), theirs.values, theirs.bounds, np.arange(1))[0])
+    report("segmentation against plain mean shift: median colour gap", np.mean(gaps), "L*u*v*", most=1.5)
+    report("segmentation against plain mean shift: corner score", np.mean(shares), least=0.95)
+
+
+def _duplicates(given, scratch, collection):
+    report("groups among the unedited photos", len(collection.duplicates()), most=2)
+    photos, folder = files(given.corel), shutil.copytree(given.corel, scratch / "edited")
+    hashes = np.array([imagehash.phash(Image.open(file)).hash.ravel() for file in photos])
+    # pHash gets the widest threshold that gives at most 5 false pairs among the unedited photos.
+    threshold = np.sort((hashes[:, None] != hashes).sum(axis=2)[np.triu_indices(len(photos), 1)])[5] - 1
+    expected, by_hash = [], []
+    for index in range(3, len(photos), 5):
+        for name, edit in COPIES.items():
+            data = edit(Image.open(photos[index]))
+            original = folder / photos[index].relative_to(given.corel)
+            (copy := original.with_suffix(f".{name}.jpg")).write_bytes(data)
+            expected.append((str(original), str(copy)))
+            by_hash.append(
+                (imagehash.phash(Image.open(io.BytesIO(data))).hash.ravel() != hashes[index]).sum() <= threshold
+            )
+    edited = Collection(scratch / "store")
+    edited.ingest(folder, fit=False)
+    groups = [[image.path for image in group.images] for group in edited.duplicates()]
+    group_of = {path: number for number, group in enumerate(groups) for path in group}
+    found = [group_of.get(original, -1) == group_of.get(copy) for original, copy in expected]
+    report(f"edited copies grouped with their original, of {len(found):,}", 100 * np.mean(found), "%", least=97)
+    report("the same by pHash", 100 * np.mean(by_hash), "%")
+    originals = {copy: original for original, copy in expected}
+    report(
+        "groups that mix photos",
+        sum(len({originals.get(path, path) for path in group}) > 1 for group in groups),
+        most=2,
+    )

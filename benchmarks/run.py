@@ -8,7 +8,19 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SECTIONS = ("table", "quality", "kernels", "peers", "deep", "queues", "serving", "interfaces", "large", "million")
+SECTIONS = (
+    "table",
+    "quality",
+    "kernels",
+    "peers",
+    "sources",
+    "deep",
+    "queues",
+    "serving",
+    "interfaces",
+    "large",
+    "million",
+)
 sys.path[1:1] = [str(ROOT / "tests"), str(ROOT / "scripts")]
 
 if __name__ == "__main__":

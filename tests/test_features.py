@@ -11,6 +11,7 @@ from pictures import photo, scene
 from scenedex import CornerSettings, features
 from scenedex_storage.columns import Ragged
 from scenedex_workers.vision import corners, matching, segmentation
+from scenedex_workers.vision.resizing import resize
 
 
 def gray(image):
@@ -24,6 +25,13 @@ def test_codes_equal_the_oracle_bit_for_bit(name, levels):
     noise = [generator.integers(0, levels, shape) * (255 // (levels - 1)) for shape in [(9, 9), (31, 64), (70, 13)]]
     for image in [*(each.astype(np.uint8) for each in noise), gray(photo())]:
         assert np.array_equal(getattr(features, name)(image), getattr(oracles, name)(image))
+
+
+@pytest.mark.parametrize("size", [(256, 256), (256, 171), (640, 1), (7, 427)])
+def test_shrinking_averages_over_areas(size):
+    for image in (np.asarray(photo()), np.asarray(photo().convert("L"))):
+        theirs = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+        assert abs(resize(image, *size).astype(int) - theirs).max() <= 1
 
 
 def test_census_of_a_literal_window():

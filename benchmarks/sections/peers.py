@@ -3,7 +3,7 @@
 import contextlib
 import io
 import secrets
-import shutil
+from functools import partial
 
 import imagehash
 import numpy as np
@@ -14,20 +14,22 @@ from PIL import Image
 
 from scenedex import Collection
 
-ROUNDS = 3
+
+def timed_ingest(scratch, source, workers=1, **options):
+    return seconds(Collection(scratch / secrets.token_hex(4), workers=workers).ingest, source, **options)
+
+
+def best(*runs):
+    """Three rounds alternate, and the quickest of each counts. The first also starts the pool."""
+    return np.min([[run() for run in runs] for _ in range(3)], axis=0)
 
 
 def measure(given, scratch):
-    def ingest(source, workers=1, **options):
-        return seconds(Collection(scratch / secrets.token_hex(4), workers=workers).ingest, source, **options)
+    ingest = partial(timed_ingest, scratch)
 
     def cleanvision():
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             return seconds(Imagelab(str(given.corel)).find_issues, n_jobs=1)
-
-    def best(*runs):
-        """Rounds alternate, and the quickest of each counts. The first also starts the pool."""
-        return np.min([[run() for run in runs] for _ in range(ROUNDS)], axis=0)
 
     count, camera = len(files(given.corel)), scratch / "camera"
     camera.mkdir()
@@ -44,18 +46,3 @@ def measure(given, scratch):
         )
         report("ingest of camera JPEGs, one core", 120 / ours, "images/s")
         report("speed beside pHash", theirs / ours, "x", least=1.6)
-    one, two = best(lambda: ingest(given.corel), lambda: ingest(given.corel, 2))
-    report("two workers beside one", one / two, "x", least=1.8)
-    one, two = best(lambda: ingest(given.corel, fit=False), lambda: ingest(given.corel, 2, fit=False))
-    report("two workers beside one, without the fit", one / two, "x", least=1.8)
-    for form in ("zip", "tar", "gztar"):
-        archive = shutil.make_archive(scratch / "all", form, given.corel)
-        folder, packed = best(lambda: ingest(given.corel, 2), lambda archive=archive: ingest(archive, 2))
-        report(f"{form}: speed beside the folder", folder / packed, "x", least=0.8)
-    Collection(scratch / "size").ingest(given.corel, labels="folders")
-    report(
-        "stored for each image",
-        sum(file.stat().st_size for file in files(scratch / "size")) / count / 1000,
-        "KB",
-        most=32,
-    )

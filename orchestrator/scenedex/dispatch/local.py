@@ -76,5 +76,5 @@ class LocalExecutor:
             timeout=_IDLE_SECONDS,
             initializer=running.follow_parent,
             initargs=(os.getpid(),),
-            env=running.ONE_THREAD,
+            env=running.ENVIRONMENT,
         )

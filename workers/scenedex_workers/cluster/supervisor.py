@@ -16,7 +16,7 @@ from scenedex_storage.errors import UnavailableError, UsageError
 from scenedex_workers.cluster import slot
 from scenedex_workers.cluster.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, host_queue
 from scenedex_workers.messages import QUEUES
-from scenedex_workers.tasks.running import ONE_THREAD
+from scenedex_workers.tasks.running import ENVIRONMENT
 
 _log = logging.getLogger("scenedex.worker")
 _spawning = multiprocessing.get_context("spawn")
@@ -56,7 +56,7 @@ def work(url: str, queues: Sequence[str], concurrency: int) -> None:
     slots = [_Slot(batches or ["query"]) for _ in range(concurrency)]
     if batches and "query" in queues:
         slots.append(_Slot(["query"]))
-    os.environ.update(ONE_THREAD)
+    os.environ.update(ENVIRONMENT)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     slot.log_as_json()
     _log.info("worker started", extra={"worker": name, "queues": list(queues), "slots": len(slots)})

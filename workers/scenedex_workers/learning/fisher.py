@@ -37,7 +37,7 @@ class Vocabulary:
         generator = np.random.default_rng(0)
         grids = grids[:: len(grids) // 400 + 1]
         each = _PATCHES_TO_LEARN_FROM // len(grids)
-        patches = np.hstack([generator.permutation(_patches(grid), axis=1)[:, :each] for grid in grids])
+        patches = np.hstack([all_[:, generator.permutation(all_.shape[1])[:each]] for all_ in map(_patches, grids)])
         basis = np.zeros((_COMPONENTS + 1, len(patches)), float32)
         basis[:-1, :-1] = np.linalg.eigh(np.cov(patches[:-1]))[1][:, : -_COMPONENTS - 1 : -1].T
         basis[-1, -1] = 1

@@ -18,7 +18,7 @@ _COSTS = (4.0, 1.0, 16.0)  # The first wins a tie, and stands in where nothing c
 _WEIGHTS = (0.3, 3.0)
 _EXACT_IMAGES = 5000
 _EXACT_WORK = 2e9  # Images squared, times classes.
-_IMAGES_TO_CHOOSE_ON = 15_000
+_IMAGES_TO_CHOOSE_ON = {"exact": 2000, "linear": 10_000}
 _USUAL_SHARPNESS = 3.0
 
 
@@ -38,12 +38,12 @@ def train(problem: Problem, *, cost: float | None = None, solver: str = "auto") 
     count = len(problem.labels)
     if solver == "auto":
         solver = "exact" if count <= _EXACT_IMAGES and count**2 * problem.classes <= _EXACT_WORK else "linear"
-    machine = ExactSolver(problem) if solver == "exact" else LinearSolver(problem)
-    folds = 4 if solver == "exact" else 3
+    kind, folds = (ExactSolver, 4) if solver == "exact" else (LinearSolver, 3)
+    machine = kind(problem)
     costs = _COSTS if cost is None else (cost,)
-    if count > _IMAGES_TO_CHOOSE_ON:
-        smaller = problem.subset(balanced_sample(problem.labels, _IMAGES_TO_CHOOSE_ON))
-        setting, _ = _choose(LinearSolver(smaller), smaller, costs, folds)
+    if count > (enough := max(_IMAGES_TO_CHOOSE_ON[solver], 2 * folds * problem.classes)):
+        smaller = problem.subset(balanced_sample(problem.labels, enough))
+        setting, _ = _choose(kind(smaller), smaller, costs, folds)
         scores = _cross_validate(machine, problem.labels, setting, folds)
     else:
         setting, scores = _choose(machine, problem, costs, folds)

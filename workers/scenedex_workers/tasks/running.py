@@ -26,6 +26,8 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# glibc would hand each image's arrays back to the system, and fault them in again for the next.
+ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 _STORE_PATIENCE = 5
 _log = logging.getLogger("scenedex.worker")
 _guarded = False

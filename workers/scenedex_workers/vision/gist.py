@@ -94,7 +94,8 @@ def _normalise(high: Array, power: Array) -> None:
 
 @kernel
 def _fold(spectrum: Array, runs: Array, gains: Array, folded: Array) -> None:
-    folded[:] = 0
+    for index in range(folded.size):
+        folded[index] = 0
     done = 0
     for run in range(len(runs)):
         source, target, gain = spectrum[runs[run, 0] :], folded[runs[run, 1] :], gains[done:]

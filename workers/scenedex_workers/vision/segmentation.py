@@ -88,31 +88,45 @@ def _luv(linear: Array, lightness: Array, u: Array, v: Array) -> None:
 @kernel
 def _shift(padded: Array, radius: int, limit: float32, modes: Array) -> None:
     height, width = modes.shape[1:]
+    squares = np.arange(-radius, radius + 1) ** 2
+    downs, rights = np.nonzero(squares.reshape(-1, 1) + squares <= radius**2)
     sum_l, sum_u = np.empty(width, float32), np.empty(width, float32)
     sum_v, count = np.empty(width, float32), np.empty(width, float32)
     for y in range(height):
         mode_l, mode_u, mode_v = modes[0, y], modes[1, y], modes[2, y]
+        own_l, own_u, own_v = (
+            padded[0, y + radius, radius:],
+            padded[1, y + radius, radius:],
+            padded[2, y + radius, radius:],
+        )
         for _ in range(_STEPS):
             for x in range(width):
-                sum_l[x] = sum_u[x] = sum_v[x] = count[x] = 0
-            for down in range(2 * radius + 1):
-                for right in range(2 * radius + 1):
-                    if (down - radius) ** 2 + (right - radius) ** 2 > radius**2:
-                        continue
-                    near_l, near_u = padded[0, y + down, right:], padded[1, y + down, right:]
-                    near_v = padded[2, y + down, right:]
-                    for x in range(width):
-                        dl, du, dv = near_l[x] - mode_l[x], near_u[x] - mode_u[x], near_v[x] - mode_v[x]
-                        inside = float32(dl * dl + du * du + dv * dv <= limit)
-                        sum_l[x] += inside * dl
-                        sum_u[x] += inside * du
-                        sum_v[x] += inside * dv
-                        count[x] += inside
+                dl, du, dv = own_l[x] - mode_l[x], own_u[x] - mode_u[x], own_v[x] - mode_v[x]
+                sum_l[x], sum_u[x], sum_v[x], count[x] = _pull(dl, du, dv, limit)
+            for pair in range(len(downs) // 2):
+                # The window is symmetric. Taking opposite neighbours together halves the traffic to the sums.
+                a, b = (y + downs[pair], rights[pair]), (y + downs[-1 - pair], rights[-1 - pair])
+                al, au, av = padded[0, a[0], a[1] :], padded[1, a[0], a[1] :], padded[2, a[0], a[1] :]
+                bl, bu, bv = padded[0, b[0], b[1] :], padded[1, b[0], b[1] :], padded[2, b[0], b[1] :]
+                for x in range(width):
+                    dl, du, dv, inside = _pull(al[x] - mode_l[x], au[x] - mode_u[x], av[x] - mode_v[x], limit)
+                    el, eu, ev, within = _pull(bl[x] - mode_l[x], bu[x] - mode_u[x], bv[x] - mode_v[x], limit)
+                    sum_l[x] += dl + el
+                    sum_u[x] += du + eu
+                    sum_v[x] += dv + ev
+                    count[x] += inside + within
             for x in range(width):
                 share = float32(1) / max(count[x], float32(1))
                 mode_l[x] += sum_l[x] * share
                 mode_u[x] += sum_u[x] * share
                 mode_v[x] += sum_v[x] * share
+
+
+@kernel
+def _pull(dl: float32, du: float32, dv: float32, limit: float32) -> tuple[float32, float32, float32, float32]:
+    """A neighbour's offset and a count of 1 if its colour is within the bandwidth, and else zeros."""
+    inside = float32(dl * dl + du * du + dv * dv <= limit)
+    return inside * dl, inside * du, inside * dv, inside
 
 
 @kernel

@@ -1,5 +1,6 @@
-"""Plain NumPy twins of the tuned kernels, written straight from the papers' definitions."""
+"""Plain twins of the tuned kernels, written straight from the papers' definitions."""
 
+import numba
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
@@ -95,25 +96,37 @@ def describe(gray):
     }
 
 
+@numba.njit
 def mean_shift(luv, radius, bandwidth):
-    """Mean shift whose window moves in (x, y, L, u, v), for 20 steps."""
+    """Pixel by pixel, a window that moves in (x, y, L, u, v) until it settles."""
     _, height, width = luv.shape
-    y, x = np.mgrid[:height, :width].astype(float)
-    mode = luv.astype(float)
-    for _ in range(20):
-        total, count = np.zeros((5, height, width)), np.zeros((height, width))
-        for dy in range(-radius - 1, radius + 2):
-            for dx in range(-radius - 1, radius + 2):
-                row, column = np.rint(y).astype(int) + dy, np.rint(x).astype(int) + dx
-                colour = luv[:, row.clip(0, height - 1), column.clip(0, width - 1)]
-                inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-                inside &= (row - y) ** 2 + (column - x) ** 2 <= radius**2
-                inside &= ((colour - mode) ** 2).sum(0) <= bandwidth**2
-                total += inside * np.array([row, column, *colour])
-                count += inside
-        moved = np.where(count, total / np.maximum(count, 1), [y, x, *mode])
-        y, x, mode = moved[0], moved[1], moved[2:]
-    return mode.astype(np.float32)
+    modes = np.empty_like(luv)
+    for y, x in np.ndindex(height, width):
+        at = np.array([y, x, luv[0, y, x], luv[1, y, x], luv[2, y, x]])
+        for _ in range(100):
+            total, count = np.zeros(5), 0
+            for row in range(max(int(at[0]) - radius, 0), min(int(at[0]) + radius + 2, height)):
+                for column in range(max(int(at[1]) - radius, 0), min(int(at[1]) + radius + 2, width)):
+                    point = (
+                        1.0 * row,
+                        1.0 * column,
+                        1.0 * luv[0, row, column],
+                        1.0 * luv[1, row, column],
+                        1.0 * luv[2, row, column],
+                    )
+                    near = (point[0] - at[0]) ** 2 + (point[1] - at[1]) ** 2 <= radius**2
+                    if (
+                        near
+                        and (point[2] - at[2]) ** 2 + (point[3] - at[3]) ** 2 + (point[4] - at[4]) ** 2 <= bandwidth**2
+                    ):
+                        count += 1
+                        for axis in range(5):
+                            total[axis] += point[axis]
+            if not count or np.abs(total / count - at).max() < 0.01:
+                break
+            at = total / count
+        modes[:, y, x] = at[2:]
+    return modes
 
 
 def painted(modes, bandwidth, min_region):

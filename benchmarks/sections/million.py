@@ -1,7 +1,7 @@
 """1,000,000 rows derived from real features. No such files exist, so `duplicates` drops its groups at the last step.
 
-A row's blocks are 5 parts of one real crop's and 3 of another's. It has the first one's
-thumbnail, and its corners shifted.
+A row's blocks are the mean of three real crops'. It has the first one's thumbnail, and its corners
+shifted. One row in a hundred is left unmixed, and so has nine copies.
 """
 
 import numpy as np
@@ -76,7 +76,7 @@ def _derive(real, store):
         table = shards.read(real.objects, rows, None)
         for part in np.array_split(np.tile(np.arange(len(rows)), COPIES), len(rows) * COPIES // 256):
             mixed = columns.take(table, part)
-            other = generator.integers(len(rows), size=len(part))
+            second, third = np.where(part % 100, generator.integers(len(rows), size=(2, len(part))), part)
             for name, column in mixed.items():
                 if name.endswith("/points"):
                     moved = (
@@ -85,7 +85,7 @@ def _derive(real, store):
                     ) % FRAME
                     mixed[name] = Ragged(moved.astype(np.uint16), column.bounds)
                 elif name != shards.THUMBNAIL_COLUMN:
-                    blend = np.float32(0.625) * column + np.float32(0.375) * table[name][other]
+                    blend = (column.astype(np.float32) + table[name][second] + table[name][third]) / 3
                     mixed[name] = (
                         (blend + 0.5 * (column.dtype.kind == "u")).astype(column.dtype) if name != "hash" else column
                     )

@@ -31,7 +31,7 @@ def measure(given, scratch):
         report(f"{method}: mAP", result.map)
         report(f"{method}: query ranked first", result.self_first, least=least and 1)
     _classifier(given, scratch)
-    _segmentation(files(given.corel)[::25])
+    _segmentation(files(given.corel))
     _duplicates(given, scratch, collection)
 
 
@@ -62,18 +62,25 @@ def _classifier(given, scratch):
 
 
 def _segmentation(photos):
-    gaps, shares = [], []
-    for file in photos:
+    """The shortcut beside a plain mean shift: in the painted colours, and in what its corners retrieve."""
+
+    def both(file):
         rgb = fit_within(decode(file.read_bytes()).rgb, 256)
         luv = segmentation.correct_illumination(segmentation.to_luv(rgb))
         labels, colours = segmentation.regions(segmentation.mean_shift(luv, 2, 3.0), 3.0, 4)
         plain = oracles.painted(oracles.mean_shift(luv, 2, 3.0), 3.0, 4)
-        gaps.append(np.median(np.linalg.norm(colours[labels] - plain, axis=2)))
         peaks = corners._peaks(corners.harris(plain[..., 0].astype("f")))
-        theirs = Ragged.of([((peaks + 0.5) * FRAME / labels.shape[::-1]).astype(np.uint16)])
-        shares.append(matching.matched_shares(corners.corners(rgb), theirs.values, theirs.bounds, np.arange(1))[0])
-    report("segmentation against plain mean shift: median colour gap", np.mean(gaps), "L*u*v*", most=1.5)
-    report("segmentation against plain mean shift: corner score", np.mean(shares), least=0.95)
+        theirs = ((peaks + 0.5) * FRAME / labels.shape[::-1]).astype(np.uint16)
+        return np.median(np.linalg.norm(colours[labels] - plain, axis=2)), corners.corners(rgb), theirs
+
+    def precision(sets):
+        stored, labels = Ragged.of(sets), np.array([file.parent.name for file in photos])
+        scores = [matching.matched_shares(each, stored.values, stored.bounds, np.arange(len(sets))) for each in sets]
+        return (labels[np.argsort(scores)[:, -21:-1]] == labels[:, None]).mean()
+
+    gaps, ours, theirs = zip(*map(both, photos), strict=True)
+    report("segmentation beside plain mean shift: median colour gap", np.mean(gaps), "L*u*v*", most=1.5)
+    report("segmentation beside plain mean shift: P@20 lost", precision(theirs) - precision(ours), most=0.01)
 
 
 def _duplicates(given, scratch, collection):

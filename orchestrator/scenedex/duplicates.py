@@ -34,7 +34,7 @@ _SAMPLE = 5000
 _ROWS = 20_000
 _MUCH_SMALLER = 1.7
 _SURE_ENOUGH = 0.7  # Pairs this alike are always judged. Of the others, the likeliest are:
-_DOUBTFUL_PAIRS = 150_000
+_DOUBTFUL_PAIRS = 100_000
 _STEP = 512
 _GIST = f"{GIST}/gist"
 

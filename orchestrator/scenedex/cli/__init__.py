@@ -1,5 +1,6 @@
 """The `scenedex` command. Its modules import the rest only when a command runs, so that help is quick."""
 
+import gc
 import signal
 import sys
 
@@ -22,8 +23,11 @@ app.add_typer(evaluating.app, name="evaluate")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(100_000)  # Collections would take a fifth of the time that imports do.
     try:
         app()
     except ScenedexError as error:
         terminal.say(f"scenedex: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # Nor is one worth running at exit.

@@ -1,13 +1,15 @@
 """Telling whether two pictures are copies of one. Nothing here is fitted, so a verdict depends on the pair alone."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
 from numpy import float32
 
 from scenedex_workers.arrays import Array
+from scenedex_workers.kernel import kernel
+from scenedex_workers.vision.resizing import resize
 
 _FINE, _COARSE = 96, 32
 _CROPS = ((32, 32), (30, 30), (29, 29), (27, 27), (25, 25), (29, 32), (32, 29))  # Of the coarse side.
@@ -31,7 +33,7 @@ class Likeness:
 
     @classmethod
     def of(cls, rgb: Array) -> "Likeness":
-        small = _resized(rgb, _FINE, _FINE).astype(float32)
+        small = resize(rgb, _FINE, _FINE).astype(float32)
         gray = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         return cls(gray, _resized(small - gray[..., None], 4, 4).ravel())
 
@@ -42,7 +44,7 @@ class Likeness:
     @cached_property
     def coarse(self) -> list[Array]:
         """The picture's edges at each size that it could have within another's coarse square."""
-        return [_edges(_resized(self.gray, *size)) for size in _CROPS]
+        return [_edges(_shrinking(height) @ self.gray @ _shrinking(width).T) for width, height in _CROPS]
 
     @cached_property
     def fine(self) -> Array:
@@ -76,6 +78,12 @@ def _resized(image: Array, width: int, height: int) -> Array:
     return resized
 
 
+@cache
+def _shrinking(size: int) -> Array:
+    """The matrix that averages the fine side down to `size`, quicker than a resize at these sizes."""
+    return _resized(np.eye(_FINE, dtype=float32), _FINE, size)
+
+
 def _edges(gray: Array) -> Array:
     """Edges at even strength, so that a bold watermark weighs no more than the picture around it."""
     smooth = cv2.GaussianBlur(gray, (5, 5), 0.8)
@@ -86,17 +94,28 @@ def _edges(gray: Array) -> Array:
 
 def _placement(part: Likeness, whole: Likeness) -> tuple[float, Array]:
     """How well the best crop of `whole` matches `part`, and the affine map to it at the fine size."""
-    tried = []
-    for (width, height), template in zip(_CROPS, part.coarse, strict=True):
-        windows = np.lib.stride_tricks.sliding_window_view(whole.coarse[0], (height, width))
-        fits = np.tensordot(windows, template) / (np.linalg.norm(template) * np.linalg.norm(whole.coarse[0]) + 1e-6)
-        y, x = divmod(int(fits.argmax()), fits.shape[1])
-        tried.append((float(fits[y, x]) * _COARSE / np.sqrt(width * height), width, height, x, y))
-    fit, width, height, x, y = max(tried)
+    tried = [(*_best_offset(edges, whole.coarse[0]), *size) for size, edges in zip(_CROPS, part.coarse, strict=True)]
+    fit, x, y, width, height = max(tried)
     scales = np.array([width, height]) / _COARSE
     return fit, np.column_stack([np.diag(scales), np.array([x, y]) * _FINE / _COARSE + (scales - 1) / 2]).astype(
         float32
     )
+
+
+@kernel
+def _best_offset(part: Array, whole: Array) -> tuple[float, int, int]:
+    """The best correlation of `part` with a window of `whole`, and that window's left and top."""
+    (height, width), best, left, top = part.shape, -1e30, 0, 0
+    for y in range(_COARSE - height + 1):
+        for x in range(_COARSE - width + 1):
+            total = float32(0)
+            for row in range(height):
+                ours, theirs = part[row], whole[y + row, x:]
+                for column in range(width):
+                    total += ours[column] * theirs[column]
+            if total > best:
+                best, left, top = float(total), x, y
+    return best / (np.sqrt((part * part).sum() * (whole * whole).sum() * part.size / whole.size) + 1e-6), left, top
 
 
 def _is_crop(warp: Array) -> bool:

@@ -46,8 +46,9 @@ def _queries(given, scratch, redis):
         Collection("s3://bench/photos", redis.url),
         fresh_queries(given),
     )
+    rounds = [photos[start : start + 10] for start in range(0, len(photos) - 9, 10)]
     with threadpool_limits(1):
-        added = np.median(times(queued.search, photos)) - np.median(times(here.search, photos))
+        added = np.median([times(queued.search, some) - times(here.search, some) for some in rounds])
     report("what the queue adds to a search by upload, median", added, "ms", most=3)
     with Service(
         [SCENEDEX, "ingest", given.scenes, "--no-fit", "--store", "s3://bench/photos", "--broker", redis.url],

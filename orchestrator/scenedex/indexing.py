@@ -16,7 +16,7 @@ from scenedex_workers import messages
 from scenedex_workers.families import Recipe
 
 EXACT_UP_TO = 150_000  # Images. A larger collection's segments get a Faiss index.
-_LARGEST = 2**18
+_LARGEST = 200_000  # Rows in a segment, which bounds the memory of a merge.
 _CROWD = 16
 _MOST_PER_TASK = 4096
 _FEWEST_PER_TASK = 32

@@ -1,7 +1,9 @@
 """What orchestrators and workers keep in Redis: Celery queues, reply lists and heartbeats."""
 
 import json
+import math
 import socket
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,6 +63,7 @@ class Broker:
                 "a broker looks like redis://:password@host:6379/0, with any / ? # or @ in the password percent-encoded"
             ) from None
         self._url, self._timeouts = url, timeouts
+        self._clock = -math.inf, 0.0  # This machine's time and Redis's, when last compared.
 
     @cached_property
     def app(self) -> Any:
@@ -72,7 +75,13 @@ class Broker:
             task_serializer="json",
             task_ignore_result=True,
             task_publish_retry=False,
-            broker_transport_options={**self._timeouts, "max_retries": 0},
+            # The orchestrator sends lost tasks again, so Redis needs no copy of those that are running.
+            broker_transport_options={
+                **self._timeouts,
+                "max_retries": 0,
+                "ack_emulation": False,
+                "body_encoding": None,
+            },
             # Celery's own reconnection backs off for up to 30 s. A slot ends instead, and its supervisor
             # starts another as soon as Redis answers.
             broker_connection_retry=False,
@@ -83,7 +92,9 @@ class Broker:
 
     def send(self, queue: str, ticket: str, replies: str, kind: str, text: str, expires: float) -> float:
         """Queue a task, and return the time at which it was sent."""
-        sent = self.now()
+        if time.monotonic() - self._clock[0] > HEARTBEAT:
+            self.now()
+        sent = time.monotonic() - self._clock[0] + self._clock[1]
         with self._explained():
             self.app.send_task(
                 TASK,
@@ -94,6 +105,7 @@ class Broker:
                 expires=expires,
                 argsrepr=kind,
                 ignore_result=True,
+                declare=[],
             )
         return sent
 
@@ -140,7 +152,8 @@ class Broker:
         """Redis's clock, which is the one that all machines share."""
         with self._explained():
             seconds, microseconds = self._redis.time()
-        return float(seconds + microseconds / 1e6)
+        self._clock = time.monotonic(), float(seconds + microseconds / 1e6)
+        return self._clock[1]
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -49,10 +49,12 @@ def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> Non
     broker = Broker(url)
 
     def run(task: Any, replies: str, kind: str, text: str) -> None:
+        def deliver(answer: str) -> None:
+            with suppress(UnavailableError), patience(_REPLY_PATIENCE):  # The orchestrator will send it again.
+                patiently(lambda: broker.reply(replies, task.request.id, answer))
+
         held.value = f"{task.request.id} {replies}".encode()
-        answer = running.run(kind, text)
-        with suppress(UnavailableError), patience(_REPLY_PATIENCE):  # The orchestrator will send it again.
-            patiently(lambda: broker.reply(replies, task.request.id, answer))
+        running.run(kind, text, deliver)
         held.value = b""
 
     broker.app.task(name=TASK, bind=True)(run)

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -50,8 +51,8 @@ def serve(request: messages.Request[Any], objects: Objects) -> Any:
     return getattr(importlib.import_module(f"scenedex_workers.tasks.{module}"), function)(request, objects)
 
 
-def run(kind: str, text: str) -> str:
-    """Serve a request in this process's main thread, and return `[reply, failure]`."""
+def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None) -> str:
+    """Serve a request in this process's main thread, and return `[reply, failure]`. `deliver` gets that sooner."""
     global _guarded
     _guarded, started = True, time.monotonic()
     reply = failure = None
@@ -67,9 +68,10 @@ def run(kind: str, text: str) -> str:
         failure = Failure("ScenedexError", f"a worker's {kind} task broke: {error!r}")
     finally:
         signal.alarm(0)
+    deliver(answer := records.dump((reply, failure)))
     outcome = {"error": failure.message} if failure else {}
     _log.info("task ended", extra={"task": kind, "seconds": round(time.monotonic() - started, 4), **outcome})
-    return records.dump((reply, failure))
+    return answer
 
 
 def allow(seconds: int) -> None:

@@ -5,7 +5,7 @@ Many sets come as one array of points, and bounds that say where each set starts
 
 import cv2
 import numpy as np
-from numpy import uint64
+from numpy import uint32, uint64
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.corner_settings import FRAME, SIGMA
@@ -20,7 +20,8 @@ def pair_counts(query: Array, points: Array, bounds: Array, sets: Array) -> Arra
     marks = np.zeros(FRAME[::-1], np.uint16)
     np.add.at(marks, (query[:, 1], query[:, 0]), 1)
     near = cv2.boxFilter(marks, -1, (2 * SIGMA + 1,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT)
-    return _sum_at(near, points, bounds, sets)
+    # With a corner as one word and a table of words, the loop becomes vector gathers.
+    return _sum_at(near.astype(uint32).ravel(), np.ascontiguousarray(points).view(uint32).ravel(), bounds, sets)
 
 
 def matched_shares(query: Array, points: Array, bounds: Array, sets: Array) -> Array:
@@ -89,9 +90,10 @@ def _ones(word: uint64) -> int:
 def _sum_at(near: Array, points: Array, bounds: Array, sets: Array) -> Array:
     counts = np.empty(len(sets))
     for index in range(len(sets)):
-        corners, total = points[bounds[sets[index]] : bounds[sets[index] + 1]], 0
-        for corner in range(len(corners)):
-            total += near[corners[corner, 1], corners[corner, 0]]
+        corners, total = points[bounds[sets[index]] : bounds[sets[index] + 1]], uint32(0)
+        for corner in range(corners.size):
+            x, y = corners[corner] & uint32(0xFFFF), corners[corner] >> uint32(16)
+            total = uint32(total + near[uint32(y * uint32(FRAME[0]) + x)])
         counts[index] = total
     return counts
 

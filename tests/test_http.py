@@ -91,10 +91,12 @@ def test_other_sites_large_uploads_and_overload_are_refused(client):
     assert client.post("/api/search", files={"image": bytes(guards.UPLOAD_BYTES)}).status_code == 413
     assert client.post("/api/labels", content=(bytes(2**20) for _ in range(65))).status_code == 413
     with ExitStack() as stalled:
-        for _ in range(guards.IN_FLIGHT + 8):
+        for _ in range(2 * guards.IN_FLIGHT):
+            if (status := client.get("/api/status").status_code) != 200:
+                break
             connection = stalled.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
             connection.sendall(b"POST /api/labels HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
-        wait_until(lambda: client.get("/api/status").status_code == 429, 10)
+        assert status == 429
         assert client.get("/healthz").status_code == 200
     wait_until(lambda: client.get("/api/status").status_code == 200, 10)
 

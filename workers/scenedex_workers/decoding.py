@@ -22,7 +22,7 @@ _DEPTHS = (8, 10, 12, 14, 16)
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS)
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.BASELINE_JPEG_PIXELS // 2)  # It refuses twice this.
 # Pillow warns of damaged metadata and of large images. Neither matters here, and a warning names no file.
 warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin|Image)$")
 
@@ -48,7 +48,8 @@ def decode(data: bytes) -> Picture:
     except UnidentifiedImageError:
         raise UnreadableImageError("not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UnreadableImageError(f"the image is past the limit of {limits.PIXELS // 10**6} megapixels") from None
+        most = f"{limits.PIXELS // 10**6} megapixels, or {limits.BASELINE_JPEG_PIXELS // 10**6} for a baseline JPEG"
+        raise UnreadableImageError(f"the image is past the limit of {most}") from None
     except Exception as error:  # The decoders have no common error class.
         raise UnreadableImageError(f"damaged image: {' '.join(str(error).split()) or type(error).__name__}") from None
 

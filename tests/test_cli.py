@@ -85,6 +85,12 @@ def test_reports_are_whole_and_keep_text_as_text(store, scenes, tmp_path):
         assert "data:image/jpeg" in page or "<polyline" in page
 
 
+def test_labels_outside_the_locale_are_shown(store, scenes):
+    answer("label", scenes / "blobs", "--as", "海", "--no-fit", "--store", store)
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "\\u6d77" in run("status", "--store", store, env=ascii_only).stdout
+
+
 def test_explain_draws_a_picture(scenes, tmp_path):
     assert answer("explain", scenes / "boxes/1.jpg", cwd=tmp_path)["corners"] > 20
     assert Image.open(tmp_path / "explain.png").width > 1000

@@ -21,6 +21,7 @@ FORMS = {
     "empty rows": CLEAN.replace("\n", "\n\n,\n").encode(),
     "header case": CLEAN.replace("path,label", "File Name,LABEL").encode(),
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n ").encode(),
+    "no-break spaces": CLEAN.replace("two words", "two\xa0words").encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "no header": CLEAN.partition("\n")[2].encode(),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()).encode(),

@@ -1,6 +1,5 @@
 """Showing names that hold any bytes."""
 
-import os
 import re
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -8,7 +7,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def unicode_only(text: str) -> str:
     r"""Write each byte that is not UTF-8 as `\xNN`, for formats that take nothing else."""
-    return os.fsencode(text).decode(errors="backslashreplace")
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def legible(text: str) -> str:

@@ -112,7 +112,9 @@ class Catalog:
     def labels_digest(self) -> int:
         """A number that changes when the labelled contents or their labels do."""
         labelled = self.labelled()
-        names = np.array([xxhash.xxh3_64_intdigest(os.fsencode(text)) | 1 for text in self.texts], np.uint64)
+        names = np.array(
+            [xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) | 1 for text in self.texts], np.uint64
+        )
         return int((self.rows["hash"][labelled] * names[self.rows["label"][labelled]]).sum())
 
     def has_families(self, shards: Array, families: Sequence[str]) -> Array:

@@ -23,6 +23,7 @@ app.add_typer(evaluating.app, name="evaluate")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # Collections would take a fifth of the time that imports do.
     try:
         app()

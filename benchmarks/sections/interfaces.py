@@ -44,6 +44,7 @@ def compare(given, scratch, store, source, *, whole):
                 flush=True,
             )
 
+        queued.search(photo)  # Nothing is timed while the worker starts.
         print(f"{'ms':<22}", *(f"{name:>10}" for name in ("shell", "Python", "queue", "HTTP")), f"{'peak GB':>8}")
         fields = {"image": ("query.jpg", photo.read_bytes())}
         for method in ("descriptor", "corners", "corner-pairs"):

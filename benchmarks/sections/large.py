@@ -1,6 +1,7 @@
 """100,000 real crops: ingest, training, a rerun, cold starts, the page and every interface."""
 
 import shutil
+import statistics
 import time
 
 from fixtures import crops, files
@@ -42,7 +43,8 @@ def measure(given, scratch):
         most=5,
     )
     report("--help", min(command("--help", options=()).seconds for _ in range(3)), "s", most=0.2)
-    report("cold search", command("search", files(given.corel)[0], "--store", store).seconds, "s", most=1.5)
+    starts = [command("search", photo, "--store", store).seconds for photo in files(given.corel)[:5]]
+    report("cold search, median of 5", statistics.median(starts), "s", most=1.5)
     with Server(scratch / "page.log", store) as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         for view in ("search", "browse"):

@@ -80,6 +80,7 @@ class Finder:
         groups, free = [], set(files)
         for keeper in sorted(files, key=lambda content: self._merit(content, files, copies[content])):
             if keeper in free:
+                self._progress("Grouping", len(files) - len(free), len(files))
                 members = self._copies_of(keeper, copies, verdicts, free)
                 images = [image for content in members for image in files[content]]
                 groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (len(images) > 1)

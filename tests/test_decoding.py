@@ -125,7 +125,7 @@ def test_the_limits_are_read_from_the_header():
         decode(bytes(png))
     data = bytearray(jpeg(UPRIGHT))
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 60000, 60000)
-    with pytest.raises(ScenedexError, match="limit of.* 600"):
+    with pytest.raises(ScenedexError, match=r"limit of.* 600"):
         decode(bytes(data))
 
 

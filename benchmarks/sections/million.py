@@ -57,7 +57,7 @@ def _search(collection, photos):
         "ms",
         most=3,
     )
-    for method, most in (("descriptor", None), ("corners", 250), ("corner-pairs", None)):
+    for method, most in (("descriptor", None), ("corners", 250), ("corner-pairs", 250)):
         report(
             f"whole search by upload, {method}, median",
             np.median(times(lambda data, method=method: collection.search(data, method=method), photos)),

@@ -248,3 +248,16 @@ def test_small_collections_say_what_they_lack(collection, source):
         collection.classify(query)
     collection.label(files[2], "single")
     assert collection.classify(files[0])[0].label == "all"
+
+
+def test_a_fault_in_feature_code_fails_one_image_by_name(collection, source, monkeypatch):
+    monkeypatch.setattr(Collection, "_executor", InProcess)
+    write_scenes(source, 4)
+    odd, colours = save(scene(9, size=(99, 50)), source / "odd.jpg"), extraction.colour_histograms
+    with monkeypatch.context() as patch:
+        patch.setattr(extraction, "colour_histograms", lambda rgb: colours(rgb) if len(rgb) > 140 else 1 / 0)
+        report = collection.ingest(source)
+        assert counts(report) == {"added": 4, "failed": 1}
+        assert (report.failures[0].path, "ZeroDivisionError" in report.failures[0].cause) == (str(odd), True)
+        assert [found.query for found in collection.search(source) if found.error] == [str(odd)]
+    assert counts(collection.ingest(source)) == {"added": 1, "unchanged": 4}

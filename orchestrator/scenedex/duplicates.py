@@ -23,7 +23,6 @@ from scenedex_storage.columns import Array
 from scenedex_storage.entry import content_hash, shard_key
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_storage.log import Log
-from scenedex_workers.decoding import decode_named
 from scenedex_workers.extraction import Extraction
 from scenedex_workers.families import GIST, Recipe
 from scenedex_workers.learning import lookalikes
@@ -111,7 +110,7 @@ class Finder:
             if isinstance(subject, Problem):
                 raise UnreadableImageError(f"{subject.path}: {subject.cause}")
             extraction = Extraction(Recipe(), [GIST, shards.THUMBNAIL])
-            extraction.add(decode_named(subject.data or b"", subject.name).rgb)
+            extraction.add_file(subject.data or b"", subject.name)
         except UnreadableImageError as error:
             self._watcher.tell(str(error))
             return None

@@ -1,5 +1,6 @@
 """A client for one S3 bucket, shared by the S3 store and by S3 sources."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -70,6 +71,10 @@ class Bucket:
             if response.status not in (200, 412):
                 raise (S3Error.fromxml(response) if b"<Error>" in response.data else ServerError("", response.status))
         return response.status == 200
+
+    def replace(self, key: str, data: bytes) -> None:
+        with self._explained(key):
+            self._client.put_object(self.name, key, io.BytesIO(data), len(data))
 
     def ensure(self) -> None:
         """Make the bucket unless it exists."""

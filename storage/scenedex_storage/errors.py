@@ -25,6 +25,10 @@ class CancelledError(ScenedexError):
     """A run was asked to stop. What it had finished is kept."""
 
 
+class WrongStoreError(ScenedexError):
+    """A worker finds no collection, or another one, where its task names one."""
+
+
 class MissingObjectError(ScenedexError):
     """The store has no object with that key."""
 

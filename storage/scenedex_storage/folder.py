@@ -3,7 +3,7 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,22 +24,10 @@ class FolderStore:
         self.url = str(root)
 
     def create(self, key: str, data: bytes) -> bool:
-        target, temporary = self.root / key, self.root / "tmp" / secrets.token_hex(8)
-        with self._explained("write to"):
-            _make_folder(target.parent)
-            _make_folder(temporary.parent)
-            try:
-                with temporary.open("xb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                os.link(temporary, target)  # Unlike a rename, a link never replaces.
-            except FileExistsError:
-                return False
-            finally:
-                temporary.unlink(missing_ok=True)
-            _sync_folder(target.parent)
-        return True
+        return self._write(key, data, os.link)  # Unlike a rename, a link never replaces.
+
+    def replace(self, key: str, data: bytes) -> None:
+        self._write(key, data, os.replace)
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         with self._explained("read"):
@@ -57,11 +45,31 @@ class FolderStore:
         with self._explained("delete from"):
             (self.root / key).unlink(missing_ok=True)
 
-    def list(self, folder: str) -> Iterator[Listed]:
-        for file in (self.root / folder).glob("*"):
-            with suppress(FileNotFoundError):
-                status = file.stat()
-                yield Listed(f"{folder}/{file.name}", status.st_size, status.st_mtime)
+    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+        with self._explained("read"), suppress(FileNotFoundError, NotADirectoryError):
+            for name in os.listdir(self.root / folder):
+                if (key := f"{folder}/{name}") > after:
+                    with suppress(FileNotFoundError):
+                        status = os.stat(self.root / key)
+                        yield Listed(key, status.st_size, status.st_mtime)
+
+    def _write(self, key: str, data: bytes, put: Callable[[Path, Path], None]) -> bool:
+        target, temporary = self.root / key, self.root / "tmp" / secrets.token_hex(8)
+        with self._explained("write to"):
+            _make_folder(target.parent)
+            _make_folder(temporary.parent)
+            try:
+                with temporary.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                put(temporary, target)
+            except FileExistsError:
+                return False
+            finally:
+                temporary.unlink(missing_ok=True)
+            _sync_folder(target.parent)
+        return True
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:

@@ -49,6 +49,9 @@ class PatientStore:
     def create(self, key: str, data: bytes) -> bool:
         return patiently(lambda: self._inner.create(key, data))
 
+    def replace(self, key: str, data: bytes) -> None:
+        patiently(lambda: self._inner.replace(key, data))
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         return patiently(lambda: self._inner.get(key, offset, length))
 
@@ -58,5 +61,5 @@ class PatientStore:
     def delete(self, key: str) -> None:
         patiently(lambda: self._inner.delete(key))
 
-    def list(self, folder: str) -> Iterator[Listed]:
-        return iter(patiently(lambda: list(self._inner.list(folder))))
+    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+        return iter(patiently(lambda: list(self._inner.list(folder, after))))

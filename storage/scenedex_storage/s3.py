@@ -20,6 +20,9 @@ class S3Store:
             self._bucket.ensure()
             return self._bucket.create(self._prefix + key, data)
 
+    def replace(self, key: str, data: bytes) -> None:
+        self._bucket.replace(self._prefix + key, data)
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         return self._bucket.get(self._prefix + key, offset, length)
 
@@ -29,7 +32,7 @@ class S3Store:
     def delete(self, key: str) -> None:
         self._bucket.delete(self._prefix + key)
 
-    def list(self, folder: str) -> Iterator[Listed]:
-        for found in self._bucket.list(f"{self._prefix}{folder}/"):
+    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+        for found in self._bucket.list(f"{self._prefix}{folder}/", self._prefix + after if after else None):
             assert found.object_name and found.last_modified
             yield Listed(found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp())

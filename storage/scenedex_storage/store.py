@@ -1,4 +1,4 @@
-"""The interface of an object store. Objects are created once and never overwritten."""
+"""The interface of an object store. Objects are created once; only two small pointers are ever replaced."""
 
 import os
 from collections.abc import Iterator
@@ -22,6 +22,9 @@ class Store(Protocol):
     def create(self, key: str, data: bytes) -> bool:
         """Write durably if the key is absent, and say whether it was."""
 
+    def replace(self, key: str, data: bytes) -> None:
+        """Write durably, in one step, whether or not the key exists."""
+
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         """An object or a range of it. Raises MissingObjectError."""
 
@@ -31,8 +34,8 @@ class Store(Protocol):
     def delete(self, key: str) -> None:
         """Delete an object, if it exists."""
 
-    def list(self, folder: str) -> Iterator[Listed]:
-        """The objects whose keys start with `folder/`."""
+    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+        """The objects whose keys start with `folder/`, and sort after the key `after`."""
 
 
 def open_store(location: str | os.PathLike[str]) -> Store:

@@ -8,8 +8,10 @@ import numpy as np
 import simplejpeg
 
 from scenedex_storage.columns import Ragged, Table
+from scenedex_storage.errors import UnreadableImageError
 from scenedex_storage.shards import THUMBNAIL, THUMBNAIL_COLUMN
 from scenedex_workers.arrays import Array
+from scenedex_workers.decoding import decode_named
 from scenedex_workers.families import COLOUR, GIST, GRADIENTS, PATTERNS, Recipe
 from scenedex_workers.vision import packing
 from scenedex_workers.vision.colour import colour_histograms
@@ -37,9 +39,19 @@ class Extraction:
             self._network = load(recipe.network)
 
     def add(self, rgb: Array) -> None:
-        self._rows.append(_blocks(rgb, self._recipe, self._families))
+        """Add a picture. If this raises, the extraction is as it was."""
+        blocks = _blocks(rgb, self._recipe, self._families)
         if self._network:
             self._crops.append(self._network.crop(rgb))
+        self._rows.append(blocks)
+
+    def add_file(self, data: bytes, name: str) -> None:
+        """Decode and add a query. Any error names the file."""
+        rgb = decode_named(data, name).rgb
+        try:
+            self.add(rgb)
+        except Exception as error:
+            raise UnreadableImageError(f"{name}: {feature_fault(error)}") from error
 
     def table(self) -> Table:
         ragged = (THUMBNAIL_COLUMN, f"{self._recipe.corner_family}/points")
@@ -50,6 +62,11 @@ class Extraction:
         if self._network:
             table[f"{self._recipe.descriptor_families[0]}/embedding"] = self._network.embed(self._crops)
         return table
+
+
+def feature_fault(error: Exception) -> str:
+    """The cause to give for an image on which the feature code raised."""
+    return f"its features could not be computed ({type(error).__name__}: {' '.join(str(error).split())})"
 
 
 def _blocks(rgb: Array, recipe: Recipe, families: set[str]) -> dict[str, Array]:

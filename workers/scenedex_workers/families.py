@@ -4,6 +4,7 @@ A family's name holds its extractor's version and settings, so blocks that were 
 differently are never compared. A column is named `family/block`.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,7 +55,12 @@ class Recipe:
         return msgspec.convert(stored or {}, cls)
 
     def stored(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self))
+        return dict(msgspec.to_builtins(self), families=self.indexed_families)
+
+    def is_stored_as(self, stored: dict[str, Any]) -> bool:
+        """Whether `stored` is this recipe, with today's extractors. Format 1 names none, since all were at 1."""
+        first = [re.sub(r"@\d+", "@1", family) for family in self.indexed_families]
+        return Recipe.of(stored) == self and stored.get("families", first) == self.indexed_families
 
     @property
     def corner_family(self) -> str:

@@ -70,7 +70,7 @@ class Extract(Request[Shard]):
 class Identify(Request[Network]):
     """Fetch a pretrained model, and say which weights it has."""
 
-    queue, handler = "ingest", "extract.identify"
+    queue, handler = "ingest", "identify.identify"
     name: str
 
 

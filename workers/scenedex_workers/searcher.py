@@ -10,7 +10,6 @@ from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.log import Log
 from scenedex_workers import messages, models
 from scenedex_workers.arrays import Array, Blocks
-from scenedex_workers.decoding import decode_named
 from scenedex_workers.extraction import Extraction
 from scenedex_workers.families import NEEDS_TEXT_MODEL, Recipe, by_block
 from scenedex_workers.index import Example, Index
@@ -143,7 +142,7 @@ class Searcher:
                     raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex fit`")
             return by_block(shards.read(self._log.objects, rows, families))
         extraction = Extraction(view.recipe, families)
-        extraction.add(decode_named(subject.data, subject.name).rgb)
+        extraction.add_file(subject.data, subject.name)
         return by_block(extraction.table())
 
     def _text_vector(self, view: _View, text: str) -> Array:

@@ -95,7 +95,7 @@ class Batcher:
         objects, model = self._log.objects, self._log.catalog.model
         staged = objects.write("tmp", {"files": Ragged.of_bytes(files)}).key if files else None
         self._staged.update({staged: sum(map(len, files))} if staged else {})
-        projection = model.projection if self._project and model and Recipe.of(model.recipe) == self._recipe else None
+        projection = model.projection if self._project and model and self._recipe.is_stored_as(model.recipe) else None
         reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
         request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
         about = batch, request

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +17,9 @@ from scenedex_storage.errors import (
 from scenedex_storage.objects import Objects
 from scenedex_workers import reading, segments
 from scenedex_workers.decoding import decode
-from scenedex_workers.extraction import Extraction
-from scenedex_workers.families import Network, by_block
-from scenedex_workers.messages import Extract, Extracted, Identify, Item, Shard
+from scenedex_workers.extraction import Extraction, feature_fault
+from scenedex_workers.families import by_block
+from scenedex_workers.messages import Extract, Extracted, Item, Shard
 from scenedex_workers.models import load_projection
 from scenedex_workers.tasks.running import allow, seconds_per_image
 
@@ -48,15 +47,6 @@ def extract(request: Extract, objects: Objects) -> Shard:
     return Shard(images, shards.write(objects, table), segment)
 
 
-def identify(request: Identify, objects: Objects) -> Network:
-    from scenedex_workers.deep.network import load
-    from scenedex_workers.deep.weights import identified
-
-    network = identified(request.name)
-    embedder = load(network)  # A model that does not load is refused before the collection adopts it.
-    return replace(network, words=embedder.reads_words)
-
-
 def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Extracted], Table]:
     extraction = Extraction(request.recipe, set(request.recipe.families) - set(shards.families_of(known)))
     staged = objects.open(request.staged).column("files") if request.staged else None
@@ -78,6 +68,8 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             images.append(Extracted(cause=str(error)))
         except MemoryError:
             images.append(Extracted(cause="there was not enough memory to decode it", retry=True))
+        except Exception as error:  # A fault of ours, so a later release may succeed.
+            images.append(Extracted(cause=feature_fault(error), retry=True))
     allow(request.seconds)
     good = _good(images)
     if not len(good):

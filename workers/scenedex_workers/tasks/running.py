@@ -8,14 +8,13 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from scenedex_storage import errors, records
-from scenedex_storage.objects import Address, Objects
+from scenedex_storage.objects import Objects
 from scenedex_storage.patience import patience
-from scenedex_storage.store import open_store
 from scenedex_workers import limits, messages
+from scenedex_workers.tasks.stores import objects_for
 
 ONE_THREAD = dict.fromkeys(
     (
@@ -60,7 +59,7 @@ def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None) -
         request = records.load(text, getattr(messages, kind))
         allow(request.seconds)
         with patience(_STORE_PATIENCE):
-            reply = isinstance(request, messages.Ping) or serve(request, _objects(request.store))
+            reply = isinstance(request, messages.Ping) or serve(request, objects_for(request))
     except errors.ScenedexError as error:
         failure = Failure(type(error).__name__, str(error))
     except Exception as error:
@@ -94,18 +93,3 @@ def follow_parent(parent: int) -> None:
 
 def seconds_per_image() -> int:
     return int(os.environ.get("SCENEDEX_IMAGE_TIMEOUT") or limits.SECONDS_PER_IMAGE)
-
-
-@lru_cache(maxsize=16)
-def _objects(address: Address) -> Objects:
-    # With a folder that it does not share, a worker would otherwise write shards to its own disk.
-    try:
-        objects = Objects(open_store(address.url))
-    except errors.NotFoundError:
-        objects = None
-    if objects is None or objects.address.id != address.id:
-        raise errors.ScenedexError(
-            f"a worker does not see this collection at {address.url}; "
-            "every worker needs the same S3 store or shared folder"
-        )
-    return objects

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -59,7 +61,7 @@ def held(collection):
 def blocks(collection):
     """Every stored block's bytes, in order of content."""
     log = collection._log
-    rows = log.refresh().rows_at(log.catalog.positions())
+    rows = log.catalog.rows_at(log.catalog.positions())
     table = shards.read(log.objects, rows[rows["hash"].argsort()], None)
     return {name: getattr(column, "values", column).tobytes() for name, column in table.items()}
 
@@ -76,3 +78,10 @@ def upload(folder, url):
         if file.is_file():
             bucket.create(f"{prefix}/{file.relative_to(folder)}", file.read_bytes())
     return url
+
+
+def follow(message, **options):
+    """Run the command that a message suggests, as it is printed."""
+    [command] = re.findall(r"`scenedex ([^`]+)`", message)[:1]
+    result = run(*shlex.split(command), **options)
+    assert result.returncode == 0, result.stderr

@@ -168,6 +168,15 @@ def test_prune_spares_an_empty_source_excluded_files_and_neighbours(collection, 
     assert len(held(collection)) == 6
 
 
+def test_prune_spares_an_excluded_archive(collection, source):
+    write_scenes(source, 3)
+    shutil.make_archive(source / "more", "zip", write_scenes(source.parent / "more", 1, 30)[0].parent)
+    collection.ingest(source, fit=False)
+    assert counts(collection.ingest(source, exclude=["*.zip"], prune=True, fit=False)) == {"unchanged": 3, "skipped": 1}
+    (source / "more.zip").unlink()
+    assert collection.ingest(source, exclude=["*.zip"], prune=True, fit=False).removed == 1
+
+
 def test_patterns_choose_files(collection, source):
     write_scenes(source, 6)
     collection.ingest(source, include=["*.JPG"], exclude=["boxes", "0.*"], fit=False)

@@ -14,7 +14,8 @@ from support import counts, held, require
 from scenedex import Collection, ScenedexError
 from scenedex_storage import log, patience
 from scenedex_storage.entry import Change, Entry, Ref, content_hash
-from scenedex_storage.objects import FOLDERS, MARKER, Objects
+from scenedex_storage.marker import MARKER
+from scenedex_storage.objects import FOLDERS, Objects
 from scenedex_storage.store import open_store
 
 
@@ -31,7 +32,7 @@ def state(place):
     collection = Collection(place)
     assert collection.verify().ok
     catalog = collection._log.catalog
-    return {catalog.path(at): (int(catalog.rows["hash"][at]), catalog.label(at)) for at in catalog.positions()}
+    return {catalog.path(at): (int(catalog.files["hash"][at]), catalog.label(at)) for at in catalog.positions()}
 
 
 def copied(place, target):
@@ -148,8 +149,8 @@ def test_a_full_disk_loses_nothing(tmp_path, scenes):
 
 
 def test_a_newer_format_is_refused(store):
-    (store / MARKER).write_text('{"format": 2}')
-    with pytest.raises(ScenedexError, match="store format 2"):
+    (store / MARKER).write_text('{"format": 3}')
+    with pytest.raises(ScenedexError, match="store format 3"):
         Collection(store).status()
 
 

@@ -1,11 +1,14 @@
 """Stores that earlier releases wrote open whole, with their sources gone."""
 
+import json
 import os
 import unicodedata
 from dataclasses import asdict
 
 import pytest
 import xxhash
+from pictures import save, scene
+from support import held
 
 from scenedex import Collection
 
@@ -26,6 +29,27 @@ def test_a_format_1_store_answers_as_its_release_did(format_1):
         found = collection.search(format_1.query, method=method)[0].results
         assert [match.path for match in found] == [match["path"] for match in expected["results"]]
     assert collection.verify().ok
+
+
+def test_a_format_1_store_is_upgraded_by_its_first_write(format_1, source):
+    collection, marker = Collection(format_1.store), format_1.store / "scenedex.json"
+    before = held(collection)
+    collection.search(format_1.query)
+    assert json.loads(marker.read_text())["format"] == 1
+    assert collection.status().labels["café"] == 2
+    save(scene(0), source / "labelled.jpg")
+    save(scene(4), source / "pruned.jpg")
+    collection.ingest(source)
+    assert json.loads(marker.read_text())["format"] == 2
+    [moved] = [path for path in before if path.endswith("/0.jpg")]
+    assert held(Collection(format_1.store)) == before | {
+        f"{source}/labelled.jpg": "lines",
+        f"{source}/pruned.jpg": "blobs",
+    }
+    collection.label(source / "labelled.jpg", "later", fit=False)
+    collection.compact(grace=0)
+    assert held(Collection(format_1.store))[moved] == "later"
+    assert Collection(format_1.store).verify().ok
 
 
 def composed(label):

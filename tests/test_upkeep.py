@@ -1,8 +1,10 @@
 """Verify, compact and export."""
 
 import csv
+import os
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,3 +123,11 @@ def test_the_papers_query_on_the_export_equals_corner_pairs(built, scenes, tmp_p
         WHERE id_image_in = ?"""
     found = {match.path: match.score for match in Collection(built).search(query, 60, method="corner-pairs")[0].results}
     assert found == dict(database.execute(counted, [image])) == dict(database.execute(stored, [image]))
+
+
+def test_compact_spares_another_writers_temporary_files(store):
+    for name, age in (("fresh", 0), ("old", 4000)):
+        (store / "tmp" / name).write_bytes(b"x")
+        os.utime(store / "tmp" / name, (time.time() - age,) * 2)
+    Collection(store).compact(grace=0)
+    assert os.listdir(store / "tmp") == ["fresh"]

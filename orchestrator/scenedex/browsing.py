@@ -24,7 +24,7 @@ class Page:
 
 
 def info(catalog: Catalog, position: int) -> ImageInfo:
-    sizes = catalog.rows[["width", "height", "size"]][position].item()
+    sizes = [int(catalog.files[name][position]) for name in ("width", "height", "size")]
     return ImageInfo(catalog.id(position), catalog.path(position), catalog.label(position), *sizes)
 
 

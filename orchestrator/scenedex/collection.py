@@ -22,6 +22,7 @@ from scenedex import (
     predicting,
     querying,
     recipes,
+    repairing,
     status,
     verifying,
 )
@@ -34,9 +35,9 @@ from scenedex.label_files import LabelFile
 from scenedex.sources.kinds import Selection
 from scenedex.sources.listing import Lister, Location, canonical, existing
 from scenedex.watching import Watcher
-from scenedex_storage import shards
-from scenedex_storage.columns import Array
-from scenedex_storage.errors import DamagedLogError, UsageError
+from scenedex_storage import marker, shards
+from scenedex_storage.attributes import Giver
+from scenedex_storage.errors import DamagedLogError, NotFoundError, UsageError, WrongStoreError
 from scenedex_storage.log import Log, log_of
 from scenedex_storage.objects import Objects
 from scenedex_storage.patience import patience
@@ -74,7 +75,7 @@ class Collection:
         self._store, self._broker_url, self._workers = open_store(store), broker, workers
         self._watcher = watcher or Watcher()
         self._opened: Objects | None = None
-        self._opening = threading.Lock()
+        self._opening, self._indexing = threading.Lock(), threading.Lock()
 
     def create(self) -> None:
         """Make an empty collection, and its bucket, unless there is one."""
@@ -89,8 +90,8 @@ class Collection:
         features: str | None = None,
         model: str | None = None,
         corners: CornerSettings | None = None,
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
         prune: bool = False,
         fit: bool = True,
         workers: int | None = None,
@@ -106,23 +107,24 @@ class Collection:
         paths = [existing(source) for source in _several(sources)]
         label_file = None if labels is None or labels == "folders" else LabelFile(labels)
         self.create()
+        log = self._log
         with self._working(workers) as dispatcher:
-            recipe = recipes.adopt(self._log, dispatcher, features, model, corners)
-            with Ingest(self._log, dispatcher, recipe, folder_labels=labels == "folders", project=fit) as ingest:
+            recipe = recipes.adopt(log, dispatcher, features, model, corners)
+            with Ingest(log, dispatcher, recipe, folder_labels=labels == "folders", project=fit) as ingest:
                 ingest.walk(
-                    chain(paths, map(canonical, listed)),
-                    Lister(Selection(include, exclude), roots=None if within is None else tuple(within)),
+                    chain(paths, map(canonical, [listed] if isinstance(listed, str | os.PathLike) else listed)),
+                    Lister(Selection(include, exclude), roots=None if within is None else tuple(_several(within))),
                 )
-            report = replace(ingest.report(), removed=ingest.forget_absent(prune=prune))
+            report = replace(ingest.report(), removed=ingest.finish_walk(prune=prune))
             if label_file:
-                with self._log.lock:
-                    catalog, images = self._log.catalog, self._log.catalog.positions()
-                    matched = label_file.match(catalog, images[ingest.was_listed(catalog.rows["id"][images])], paths)
-                editing.relabel(self._log, matched.positions, matched.labels, pin=False)
+                catalog = log.catalog
+                images = catalog.positions()
+                matched = label_file.match(catalog, images[ingest.was_listed(catalog.files["id"][images])], paths)
+                editing.give_labels(log, matched.positions, matched.labels, Giver.SOURCE)
                 report = replace(report, unmatched_labels=self._reported(matched.unmatched))
             if fit:
-                self._update(dispatcher)
-            self._log.checkpoint()
+                _update(log, dispatcher)
+            log.checkpoint()
         return report
 
     def fit(
@@ -137,8 +139,8 @@ class Collection:
         log = self._log
         with self._working() as dispatcher:
             recipes.adopt(log, dispatcher, features, model, corners)
-            self._update(dispatcher, refit=full)
-        return fitting.report_of(log.catalog.require_model())
+            _update(log, dispatcher, refit=full)
+        return fitting.report_of(log.catalog)
 
     def search(
         self,
@@ -165,10 +167,12 @@ class Collection:
         if method != "descriptor" and (worded or liked or disliked):
             raise UsageError("words and feedback go with the descriptor method only")
         options = k, method, label, _several(liked), _several(disliked)
-        return self._ask(
-            asked,
-            lambda subject: messages.Search(self._open().address, subject, *options),
-            lambda name, error: SearchResult(name, [], error),
+        return self._ask_indexed(
+            lambda: self._ask(
+                asked,
+                lambda subject: messages.Search(self._open().address, subject, *options),
+                lambda name, error: SearchResult(name, [], error),
+            )
         )
 
     def classify(self, images: querying.Images = (), *, ids: Sequence[str] = (), top: int = 1) -> list[Classification]:
@@ -196,17 +200,17 @@ class Collection:
 
         A label set here outlasts any that a later ingest brings.
         """
-        with self._log.lock:
-            positions = editing.select(self._log.refresh(), _several(images))
-        return self._relabel(positions, [editing.clean_label(label or "")] * len(positions), fit)
+        log = self._log
+        positions = editing.select(log.catalog, _several(images))
+        return self._then_fit(editing.label(log, positions, [editing.clean_label(label or "")] * len(positions)), fit)
 
     def label_from(self, file: Location, *, fit: bool = True) -> int:
         """The same for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
         label_file = LabelFile(file)
-        with self._log.lock:
-            matched = label_file.match(self._log.refresh(), self._log.catalog.positions())
+        log = self._log
+        matched = label_file.match(log.catalog, log.catalog.positions())
         self._reported(matched.unmatched)
-        return self._relabel(matched.positions, matched.labels, fit)
+        return self._then_fit(editing.label(log, matched.positions, matched.labels), fit)
 
     def predict(self, *, limit: int | None = None) -> list[predicting.Prediction]:
         """Predictions for the unlabelled images, or `limit` of them, least certain first."""
@@ -216,40 +220,42 @@ class Collection:
 
     def suspects(self, *, limit: int = 50) -> list[predicting.Suspect]:
         """The labels most likely to be wrong."""
-        return self._log.retrying(lambda: predicting.suspects(self._log, limit))
+        log = self._log
+        return log.retrying(lambda: predicting.suspects(log, limit))
 
     def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> list[predicting.Prediction]:
         """First labels from class names alone, by an image-text model. `confidence` is a cosine.
 
         `apply` stores them as model labels, which yield to any that a person or a source gives.
         """
-        names = [editing.clean_label(name) for name in names]
+        names = [editing.clean_label(name) for name in _several(names)]
         texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in names]
         results = self.search(texts, min(each * len(names), limits.RESULTS), label="")
         found = predicting.suggestions({result.query: result.results for result in results}, each)
         if apply and found:
-            with self._log.lock:
-                positions = np.array([self._log.refresh().position_of(one.id) for one in found])
-            self._relabel(positions, [one.label for one in found], True, pin=False)
+            log = self._log
+            positions = np.array([log.catalog.position_of(one.id) for one in found])
+            self._then_fit(editing.give_labels(log, positions, [one.label for one in found], Giver.MODEL), True)
         return found
 
     def remove(self, images: _Locations) -> int:
         """Remove images named by id, path or folder from the collection, and count them. Their files stay."""
-        with self._log.lock:
-            return editing.remove(self._log, editing.select(self._log.refresh(), _several(images), failed_too=True))
+        log = self._log
+        return editing.remove(log, editing.select(log.catalog, _several(images), failed_too=True))
 
     def duplicates(self, *, against: querying.Images | None = None) -> list["DuplicateGroup"]:
         """Groups of identical files and of copies, or the collection's copies of the images in `against`."""
         from scenedex.duplicates import Finder
 
         def find() -> list["DuplicateGroup"]:
-            if not len(self._log.refresh().positions()):
+            if not len(log.catalog.positions()):
                 return []
-            finder = Finder(self._log, self._watcher)
+            finder = Finder(log, self._watcher)
             return finder.groups() if outside is None else finder.against(querying.subjects(outside))
 
         outside = None if against is None else querying.listed(against)
-        return self._log.retrying(find)
+        log = self._log
+        return log.retrying(find)
 
     def evaluate_classify(
         self,
@@ -265,10 +271,9 @@ class Collection:
 
         _at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
         _at_least(0, seed=seed)
-        return self._log.retrying(
-            lambda: evaluate_classify(
-                self._log, self._watcher, features, train_per_class, test_per_class, repeats, seed
-            )
+        log = self._log
+        return log.retrying(
+            lambda: evaluate_classify(log, self._watcher, features, train_per_class, test_per_class, repeats, seed)
         )
 
     def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> "SearchEvaluation":
@@ -277,7 +282,8 @@ class Collection:
 
         _check_search(k, method)
         self._ensure_index()
-        return self._log.retrying(lambda: evaluate_search(self._log, self._watcher, method, k))
+        log = self._log
+        return log.retrying(lambda: evaluate_search(log, self._watcher, method, k))
 
     def export(self, what: str, file: Location, *, matches: int = 20) -> int:
         """Write `catalog`, `predictions`, `duplicates`, `vectors` or `corners` to a file, and count its rows."""
@@ -297,60 +303,64 @@ class Collection:
         if what != "catalog":
             self._ensure_index()
         log = self._log
-        with log.lock:
-            if what == "catalog":
-                return exporting.write_table(file, what, exporting.catalog_rows(log.refresh()))
-            if what == "vectors":
-                return log.retrying(lambda: exporting.write_vectors(file, log))
-            return log.retrying(lambda: exporting.write_corners(file, log, self._watcher, matches))
+        if what == "catalog":
+            return exporting.write_table(file, what, exporting.catalog_rows(log.catalog))
+        if what == "vectors":
+            return log.retrying(lambda: exporting.write_vectors(file, log))
+        return log.retrying(lambda: exporting.write_corners(file, log, self._watcher, matches))
 
     def status(self, *, failed: bool | int = False) -> status.Status:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
         cluster = status.cluster_status(self._broker) if self._broker else None
-        with self._log.lock:
-            return status.status_of(self._log.refresh(), cluster, failures=None if failed is True else int(failed))
+        return status.status_of(self._log.catalog, cluster, failures=None if failed is True else int(failed))
 
     def browse(
         self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100
     ) -> browsing.Page:
         """A page of the images, or of those with a label (`""` for none) or with some text in their path."""
         _at_least(0, offset=offset, limit=limit)
-        with self._log.lock:
-            return browsing.page(self._log.refresh(), label, containing, offset, limit)
+        return browsing.page(self._log.catalog, label, containing, offset, limit)
 
     def image(self, image: str) -> browsing.ImageInfo:
         """The image with this id."""
-        with self._log.lock:
-            return browsing.info(self._log.refresh(), self._log.catalog.position_of(image))
+        catalog = self._log.catalog
+        return browsing.info(catalog, catalog.position_of(image))
 
     def thumbnail(self, image: str) -> bytes:
         """A JPEG of the image with this id, 256 pixels on its long side."""
 
         def read() -> bytes:
-            with self._log.lock:
-                catalog = self._log.refresh()
-                place = catalog.rows[["shard", "slot"]][catalog.position_of(image)].item()
-            return shards.thumbnail(self._log.objects, *place)
+            catalog = log.catalog
+            position = catalog.position_of(image)
+            return shards.thumbnail(
+                log.objects, int(catalog.files["shard"][position]), int(catalog.files["slot"][position])
+            )
 
-        return self._log.retrying(read)
+        log = self._log
+        return log.retrying(read)
 
     def verify(self, *, repair: bool = False) -> verifying.VerifyReport:
         """Check every object that the collection needs. `repair` computes the damaged ones again from the sources."""
+        marked = []
         try:
-            report = verifying.verify(self._log, self._watcher)
+            self._open().identify()
+        except marker.DamagedMarkerError:
+            if not repair:
+                return verifying.VerifyReport(False, 1, [marker.MARKER], 0)
+            marker.rewrite(self._store)
+            marked = [marker.MARKER]
+            self._open().identify()
+        try:
+            log = Log(self._open())  # What this process remembers says nothing of what is stored.
         except DamagedLogError as error:
-            return verifying.VerifyReport(False, 1, [error.key], 0)
-        if report.ok or not repair or any(key.startswith("log/") for key in report.damaged):
+            self._watcher.tell(str(error))
+            return verifying.VerifyReport(False, 1, [error.key], 0, remaining=[error.key])
+        report = verifying.verify(log, self._watcher)
+        report = replace(report, damaged=marked + report.damaged)
+        if not (repair and report.damaged):
             return report
         with self._working() as dispatcher:
-            with Ingest(self._log, dispatcher, Recipe.of(self._log.catalog.recipe), project=False) as ingest:
-                ingest.revisit(verifying.queue_for_extraction(self._log, report.damaged))
-            if self._log.catalog.model:
-                self._update(dispatcher, refit=not all(key.startswith("shards/") for key in report.damaged))
-            compacting.sweep(self._log, set())
-        for failure in ingest.report().failures:
-            self._watcher.tell(f"{failure.path}: {failure.cause}")
-        return replace(report, ok=not ingest.report().failed, repaired=True)
+            return repairing.repair(log, dispatcher, report)
 
     def compact(self, *, grace: float = compacting.GRACE) -> compacting.CompactReport:
         """Merge shards and free the space of removed images. What a stopped run left goes after `grace` seconds."""
@@ -360,12 +370,16 @@ class Collection:
 
     def _open(self, *, create: bool = False) -> Objects:
         with self._opening:
+            if create and self._opened:
+                marker.create(self._opened.store)  # The store may have been deleted.
             self._opened = self._opened or Objects(self._store, create=create)
             return self._opened
 
-    @cached_property
+    @property
     def _log(self) -> Log:
-        return log_of(self._open())
+        """The log, up to date. An operation asks once, so that all its steps are in one history."""
+        log = self._followed = log_of(self._open())  # The reference keeps the catalog in memory.
+        return log
 
     @cached_property
     def _broker(self) -> "Broker | None":
@@ -386,25 +400,21 @@ class Collection:
         return LocalExecutor(workers or self._workers)
 
     @contextmanager
-    def _working(self, workers: int | None = None) -> Iterator[Dispatcher]:
+    def _working(self, workers: int | None = None, timeouts: Timeouts | None = None) -> Iterator[Dispatcher]:
         """A dispatcher for long work, which waits out any outage."""
         with closing(self._executor(workers)) as executor, patience(math.inf, self._watcher.tell):
-            yield Dispatcher(executor, self._watcher)
+            yield Dispatcher(executor, self._watcher, timeouts)
 
-    def _update(self, dispatcher: Dispatcher, *, refit: bool = False) -> None:
-        recipes.complete(self._log, dispatcher)
-        fitting.update(self._log, dispatcher, refit=refit)
-
-    def _ensure_index(self) -> None:
-        log = self._log
-        with self._working() as dispatcher:
-            if log.refresh().model:
+    def _ensure_index(self, timeouts: Timeouts | None = None) -> None:
+        with self._indexing, self._working(timeouts=timeouts) as dispatcher:
+            log = self._log
+            if log.catalog.model:
                 log.retrying(lambda: indexing.catch_up(log, dispatcher))
             else:
-                self._update(dispatcher, refit=True)
+                recipes.complete(log, dispatcher)
+                fitting.update_index(log, dispatcher, refit=True)
 
-    def _relabel(self, positions: Array, labels: Sequence[str], fit: bool, *, pin: bool = True) -> int:
-        changed = editing.relabel(self._log, positions, labels, pin=pin)
+    def _then_fit(self, changed: int, fit: bool) -> int:
         if fit:
             self.fit(full=False)
         return changed
@@ -420,6 +430,31 @@ class Collection:
         request: Callable[[Subject], messages.Query[_Reply]],
         unreadable: Callable[[str, str], _Reply],
     ) -> list[_Reply]:
+        address = self._open().address
+        try:
+            return self._ask_once(images, request, unreadable)
+        except WrongStoreError:
+            if self._open().identify() == address.id:
+                raise
+        return self._ask_once(images, request, unreadable)  # The store has been made anew.
+
+    def _ask_indexed(self, ask: Callable[[], _Reply]) -> _Reply:
+        """Ask, and first make the index if no ingest has come so far."""
+        try:
+            return ask()
+        except NotFoundError:
+            catalog = self._log.catalog
+            if catalog.model or not len(catalog.positions()):
+                raise
+        self._ensure_index(Timeouts(no_worker=_QUERY_TIMEOUTS.no_worker))
+        return ask()
+
+    def _ask_once(
+        self,
+        images: list[querying.Image],
+        request: Callable[[Subject], messages.Query[_Reply]],
+        unreadable: Callable[[str, str], _Reply],
+    ) -> list[_Reply]:
         objects, asked = self._open(), querying.subjects(images)
         if not self._broker:
             few, asked = querying.are_few(asked)
@@ -428,6 +463,11 @@ class Collection:
         with closing(self._executor()) as executor:
             dispatcher = Dispatcher(executor, self._watcher, _QUERY_TIMEOUTS if self._broker else None)
             return querying.ask(dispatcher, asked, request, unreadable)
+
+
+def _update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
+    recipes.complete(log, dispatcher)
+    fitting.update(log, dispatcher, refit=refit)
 
 
 def _several(given: _Locations) -> list[str]:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from scenedex import indexing
 from scenedex.dispatch.loop import Dispatcher
 from scenedex_storage import shards
 from scenedex_storage.catalog import Catalog
-from scenedex_storage.entry import Change, Entry, Ref, State, shard_key, shard_number
+from scenedex_storage.entry import Change, Entry, Ref, shard_key, shard_number
 from scenedex_storage.log import Log
 from scenedex_storage.objects import FOLDERS
 from scenedex_workers import messages
@@ -30,15 +31,14 @@ class CompactReport:
 
 
 def compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
-    log.require(log.newest_listed())
     before = _usage(log)
-    log.retrying(lambda: _rewrite_shards(log, dispatcher))
+    log.retrying(lambda: _merge_shards(log, dispatcher))
     log.retrying(lambda: _purge_segments(log, dispatcher))
     stale = (
         found.key
         for folder in FOLDERS
         for found in log.objects.store.list(folder)
-        if time.time() - found.modified >= grace
+        if time.time() - found.modified >= (max(grace, GRACE) if folder == "tmp" else grace)  # No fence guards these.
     )
     sweep(log, set(stale))
     log.checkpoint()
@@ -46,21 +46,25 @@ def compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
     return CompactReport(before[0], after[0], before[1], after[1])
 
 
-def sweep(log: Log, strays: set[str]) -> None:
-    """Delete what the collection no longer needs, and those `strays` that it never did.
+def sweep(log: Log, strays: set[str], *, only: Container[str] | None = None) -> None:
+    """Delete what the collection no longer needs, and those `strays` that it never did, or `only` some of that.
 
     The commit is a fence: after it no writer can publish these objects, and a reader that misses one starts again.
     """
     doomed: list[str] = []
 
     def decide(catalog: Catalog) -> Entry | None:
-        doomed[:] = sorted((catalog.objects.keys() | strays) - catalog.referenced())
+        doomed[:] = [
+            key
+            for key in sorted((catalog.objects.keys() | strays) - catalog.referenced())
+            if only is None or key in only
+        ]
         return Entry(Change(doomed=tuple(doomed))) if doomed else None
 
     log.commit(decide)
     for key in doomed:
         log.objects.store.delete(key)
-    log.objects.trim_cache(log.catalog.objects)
+    log.objects.cache.trim()
 
 
 def _usage(log: Log) -> tuple[int, int]:
@@ -68,26 +72,31 @@ def _usage(log: Log) -> tuple[int, int]:
     return sum(found.key.startswith("shards/") for found in listed), sum(found.size for found in listed)
 
 
-def _rewrite_shards(log: Log, dispatcher: Dispatcher) -> None:
-    with log.lock:
-        groups = _plan(log.refresh())
+def rewrite_shards(log: Log, dispatcher: Dispatcher, groups: list[list[shards.Slots]]) -> None:
+    """Copy each group of slots into a new shard, and move their images there."""
+    requests = (messages.Rewrite(log.objects.address, where) for where in groups)
+    _move(log, groups, dispatcher.gather("Rewriting shards", requests))
+
+
+def live_slots(catalog: Catalog, keys: Iterable[str]) -> dict[str, shards.Slots]:
+    """The slots that images use, for those of these shards that have any."""
+    rows = catalog.rows_at(catalog.stored_in(keys))[["shard", "slot"]]
+    return {
+        shard_key(run.shard): shards.Slots(run.shard, sorted(set(run.slots)))
+        for run in shards.locate(rows[shards.by_shard(rows)])
+    }
+
+
+def _merge_shards(log: Log, dispatcher: Dispatcher) -> None:
+    groups = _plan(log.refresh())
     for start in range(0, len(groups), _ROUND):
-        some = groups[start : start + _ROUND]
-        _move(
-            log,
-            some,
-            dispatcher.gather("Rewriting shards", (messages.Rewrite(log.objects.address, where) for where in some)),
-        )
+        rewrite_shards(log, dispatcher, groups[start : start + _ROUND])
         sweep(log, set())
 
 
 def _plan(catalog: Catalog) -> list[list[shards.Slots]]:
-    """The live slots of small or holed shards, in groups that each make one shard."""
-    rows = catalog.rows[["shard", "slot"]][catalog.positions()]
-    live = {
-        shard_key(run.shard): shards.Slots(run.shard, sorted(set(run.slots)))
-        for run in shards.locate(rows[shards.by_shard(rows)])
-    }
+    """The live slots of small or holed shards, in groups that each make one shard. A damaged one stays as it is."""
+    live = live_slots(catalog, (key for key, ref in catalog.objects.items() if not ref.lost))
     holed = {key for key, run in live.items() if len(run.slots) < catalog.objects[key].rows}
     by_families = defaultdict(list)
     for key, run in live.items():
@@ -105,20 +114,17 @@ def _move(log: Log, groups: list[list[shards.Slots]], written: list[Ref]) -> Non
             for where, ref in usable
             for slot, old in enumerate((run.shard, slot) for run in where for slot in run.slots)
         }
-        emptied = np.array(list({shard for shard, _ in new}), np.uint64)
-        rows = catalog.rows[np.isin(catalog.rows["shard"], emptied) & (catalog.rows["state"] == State.IMAGE)]
-        rows[["shard", "slot"]] = [new.get(old, old) for old in rows[["shard", "slot"]].tolist()] or rows[
-            ["shard", "slot"]
-        ]
-        return catalog.entry(Change(tuple(ref for _, ref in usable)), rows)
+        rows = catalog.rows_at(catalog.stored_in({shard_key(shard) for shard, _ in new}))
+        if len(rows):
+            rows[["shard", "slot"]] = [new.get(old, old) for old in rows[["shard", "slot"]].tolist()]
+        return Entry(Change(tuple(ref for _, ref in usable)), {name: rows[name] for name in ("id", "shard", "slot")})
 
     log.commit(decide)
 
 
 def _purge_segments(log: Log, dispatcher: Dispatcher) -> None:
-    with log.lock:
-        catalog = log.refresh()
-        live, keys = catalog.rows["hash"][catalog.positions()], list(catalog.segments)
-    holed = [key for key in keys if not np.isin(log.objects.open(key).column("hash"), live).all()]
+    catalog = log.refresh()
+    live = catalog.files["hash"][catalog.positions()]
+    holed = [key for key in catalog.segments if not np.isin(log.objects.open(key).column("hash"), live).all()]
     indexing.Merger(log, dispatcher).now(purge=holed)
     indexing.catch_up(log, dispatcher)  # An image may have come back while its vector was being dropped.

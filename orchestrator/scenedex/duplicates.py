@@ -15,13 +15,15 @@ from joblib import cpu_count
 
 from scenedex import indexing
 from scenedex.browsing import ImageInfo, info
+from scenedex.fitting import WAITING
+from scenedex.ingesting.pruning import remedy_for
 from scenedex.sources.found import Problem
 from scenedex.sources.presence import Presence
 from scenedex.watching import Watcher
 from scenedex_storage import shards
 from scenedex_storage.columns import Array
-from scenedex_storage.entry import content_hash, shard_key
-from scenedex_storage.errors import UnreadableImageError
+from scenedex_storage.entry import content_hash
+from scenedex_storage.errors import NotFoundError, UnreadableImageError
 from scenedex_storage.log import Log
 from scenedex_workers.extraction import Extraction
 from scenedex_workers.families import GIST, Recipe
@@ -54,12 +56,17 @@ class Finder:
     """Works on contents, which it numbers. Identical files are one content."""
 
     def __init__(self, log: Log, watcher: Watcher) -> None:
-        self._log, self._watcher = log, watcher
-        with log.lock:
-            rows = indexing.contents(log.refresh(), [GIST])
+        self._objects, self._catalog, self._watcher = log.objects, log.catalog, watcher
+        rows = indexing.contents(self._catalog, [GIST, shards.THUMBNAIL])
+        if lost := int(self._catalog.holds().sum()) - len(rows):
+            cause = (
+                WAITING if len(self._catalog.waiting()) else "they lack this release's features, so run `scenedex fit`"
+            )
+            if not len(rows):
+                raise NotFoundError(f"no image can be compared; {cause}")
+            watcher.tell(f"{lost:,} images are left out; {cause}")
         self._rows = rows[shards.by_shard(rows)]
         self._likeness = lru_cache(2048)(self._load_likeness)
-        self._shard = lru_cache(4096)(log.objects.open)
         self._basis, self._signatures = self._sign()
 
     def groups(self) -> list[DuplicateGroup]:
@@ -73,8 +80,7 @@ class Finder:
             if verdict:
                 copies[one].add(other)
                 copies[other].add(one)
-        with self._log.lock:
-            repeated = np.flatnonzero(np.bincount(self._log.catalog.with_content(self._rows["hash"])[0]) > 1)
+        repeated = np.flatnonzero(np.bincount(self._catalog.with_content(self._rows["hash"])[0]) > 1)
         files = self._present({*copies, *repeated.tolist()})
         groups, free = [], set(files)
         for keeper in sorted(files, key=lambda content: self._merit(content, files, copies[content])):
@@ -115,11 +121,11 @@ class Finder:
             self._watcher.tell(str(error))
             return None
         table, content = extraction.table(), np.array(content_hash(subject.data or b"")[:1], np.uint64)
-        return subject.name, content, table[_GIST], _likeness(table[shards.THUMBNAIL_COLUMN].values.tobytes())
+        return subject.name, content, table[_GIST], likeness_of(table[shards.THUMBNAIL_COLUMN].values.tobytes())
 
     def _sign(self) -> tuple[Array, Array]:
         gist, done = np.empty((len(self._rows), 512), np.float16), 0
-        for table in shards.stream(self._log.objects, shards.locate(self._rows), [GIST]):
+        for table in shards.stream(self._objects, shards.locate(self._rows), [GIST]):
             gist[done : done + len(table[_GIST])] = table[_GIST]
             done += len(table[_GIST])
             self._progress("Reading features", done, len(gist))
@@ -173,13 +179,13 @@ class Finder:
 
     def _present(self, contents: set[int]) -> dict[int, list[ImageInfo]]:
         """The files of each content that still exist unchanged."""
-        presence, files, gone = Presence(), {}, 0
+        presence, files, gone = Presence(), {}, []
         for done, content in enumerate(sorted(contents)):
             self._progress("Checking files", done, len(contents))
             row = self._rows[content]
             found = self._files(self._rows["hash"][content : content + 1])
-            rows = self._log.catalog.rows_at(
-                self._log.catalog.find(np.array([int(image.id, 16) for image in found], np.uint64))
+            rows = self._catalog.rows_at(
+                self._catalog.find(np.array([int(image.id, 16) for image in found], np.uint64))
             )
             present = [
                 image
@@ -187,28 +193,27 @@ class Finder:
                 if own["hash2"] == row["hash2"]
                 and presence.holds(image.path, image.size, int(own["stamp"]), int(row["hash"]))
             ]
-            gone += len(found) - len(present)
+            gone += [image.path for image in found if image not in present]
             files.update({content: present} if present else {})
         if gone:
             self._watcher.tell(
-                f"{gone} duplicates are left out because their files are missing or changed; run `ingest --prune`"
+                f"{len(gone):,} duplicates are left out because their files are missing or changed, "
+                f"such as {gone[0]}; {remedy_for(gone[0])}"
             )
         return files
 
     def _files(self, hashes: Array) -> list[ImageInfo]:
-        with self._log.lock:
-            catalog = self._log.catalog
-            files = [info(catalog, position) for position in catalog.with_content(hashes)[1].tolist()]
+        files = [info(self._catalog, position) for position in self._catalog.with_content(hashes)[1].tolist()]
         return sorted(files, key=lambda image: (len(image.path), image.path))
 
     def _load_likeness(self, content: int) -> Likeness:
         shard, slot = self._rows[["shard", "slot"]][content].item()
-        return _likeness(self._shard(shard_key(shard)).row_bytes(shards.THUMBNAIL_COLUMN, slot))
+        return likeness_of(shards.thumbnail(self._objects, shard, slot))
 
     def _progress(self, stage: str, done: int, total: int) -> None:
         self._watcher.check()
         self._watcher.progress(stage, done, total)
 
 
-def _likeness(thumbnail: bytes) -> Likeness:
+def likeness_of(thumbnail: bytes) -> Likeness:
     return Likeness.of(simplejpeg.decode_jpeg(thumbnail))

@@ -1,14 +1,16 @@
 """Labelling and removing images. Neither touches a source file."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from scenedex.sources.listing import canonical
+from scenedex_storage.attributes import Giver, State
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.columns import Array
-from scenedex_storage.entry import Change, Entry, State, image_ids
+from scenedex_storage.entry import Entry, image_ids
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.log import Log
 from scenedex_workers import limits
@@ -16,7 +18,7 @@ from scenedex_workers import limits
 
 def select(catalog: Catalog, images: Iterable[str], *, failed_too: bool = False) -> Array:
     """The positions of images that are named by id, by path, or by a folder or an archive above them."""
-    states = catalog.rows["state"]
+    states = catalog.files["state"]
     eligible = (states != State.REMOVED) if failed_too else (states == State.IMAGE)
     found = [np.empty(0, np.int64)]
     for image in images:
@@ -28,79 +30,85 @@ def select(catalog: Catalog, images: Iterable[str], *, failed_too: bool = False)
         positions = positions[positions >= 0]
         positions = positions[states[positions] == State.IMAGE]
         if not len(positions):
-            positions = under(catalog, np.flatnonzero(eligible), [canonical(image)])
+            positions = catalog.under(np.flatnonzero(eligible), [canonical(image)])
         if not len(positions):
             raise NotFoundError(f"the collection has no image at or under {image}")
         found.append(positions)
     return np.unique(np.concatenate(found))
 
 
-def under(catalog: Catalog, positions: Array, roots: Sequence[str]) -> Array:
-    """Those of `positions` whose path is one of `roots` or below one."""
-    tops = {root.rstrip("/") for root in roots}
-
-    def inside(path: str) -> bool:
-        while path and path not in tops:
-            path = path.rpartition("/")[0]
-        return path in tops
-
-    return positions.compress(np.fromiter(map(inside, catalog.paths(positions)), bool, len(positions)))
-
-
 def clean_label(label: str) -> str:
-    label = label.strip()
+    label = unicodedata.normalize("NFC", label.strip())
     if len(label) > limits.LABEL_CHARACTERS:
         raise UsageError(f"the label {label[:20]!r}... is past the limit of {limits.LABEL_CHARACTERS} characters")
     return label
 
 
-def relabel(log: Log, positions: Array, labels: Sequence[str], *, pin: bool) -> int:
-    """Give each image its label. Unless `pin` makes these a person's own, they yield to a person's."""
+def label(log: Log, positions: Array, labels: Sequence[str]) -> int:
+    """Give these images' pictures a person's labels, and count the images that change, identical files included."""
 
-    def edit(catalog: Catalog, rows: Array) -> Array:
-        wanted = (rows["state"] == State.IMAGE) & (pin | ~rows["pinned"])
-        numbers = np.array([catalog.text_number(label) for label in labels], np.uint32)
-        differs = (rows["label"] != numbers) | (rows["pinned"] != pin)
-        rows["label"], rows["pinned"] = numbers, pin
-        return np.asarray(wanted & differs)
+    def edit(catalog: Catalog) -> tuple[int, Entry]:
+        live = catalog.are_images(positions)
+        # Of two labels for one picture, the later wins.
+        hashes, last = np.unique(catalog.files["hash"][positions[live]][::-1], return_index=True)
+        numbers = catalog.texts.numbers(labels)[live][::-1][last]
+        which, images = catalog.with_content(hashes)
+        differs = (catalog.labels_at(images) != numbers[which]) | (catalog.givers_at(images) != Giver.PERSON)
+        changed = np.unique(which[differs])
+        contents = {
+            "hash": hashes[changed],
+            "label": numbers[changed],
+            "label_version": np.full(len(changed), catalog.sequence + 1),
+            "inherited_from": np.zeros(len(changed), np.uint64),
+        }
+        return int(differs.sum()), Entry(contents=contents)
 
-    return len(edit_rows(log, positions, edit))
+    return commit_counted(log, edit)
 
 
-def remove(log: Log, positions: Array, *, unless_after: int | None = None, keep_labels: bool = False) -> int:
-    """Remove rows, except those changed after entry `unless_after`, and count the images among them.
+def give_labels(log: Log, positions: Array, labels: Sequence[str], giver: Giver) -> int:
+    """Give files a source's or a model's labels, and count those that change. A model's yield to a source's."""
 
-    With `keep_labels`, the label returns with the same content, wherever that turns up.
+    def edit(catalog: Catalog) -> tuple[int, Entry]:
+        rows, numbers = catalog.rows_at(positions), catalog.texts.numbers(labels)
+        taken = (rows["giver"] == Giver.PERSON) | ((rows["given"] != 0) & (rows["giver"] < giver))
+        wanted = (rows["state"] == State.IMAGE) & ~taken & ((rows["given"] != numbers) | (rows["giver"] != giver))
+        rows["giver"] = giver
+        files = {"id": rows["id"][wanted], "given": numbers[wanted], "giver": rows["giver"][wanted]}
+        return int(wanted.sum()), Entry(files=files)
+
+    return commit_counted(log, edit)
+
+
+def remove(log: Log, positions: Array, *, unless_after: int | None = None) -> int:
+    """Remove files, except those changed after entry `unless_after`, and count the images among them.
+
+    A label returns with its picture, wherever that turns up.
     """
+    images = 0
 
-    def edit(catalog: Catalog, rows: Array) -> Array:
-        wanted = (rows["state"] != State.REMOVED) & (
-            rows["version"] <= (catalog.sequence if unless_after is None else unless_after)
-        )
-        rows["state"], rows["version"], rows["shard"], rows["cause"] = (
-            State.REMOVED,
-            catalog.sequence + 1,
-            0,
-            0,
-        )
-        if not keep_labels:
-            rows["label"], rows["pinned"] = 0, False
-        return np.asarray(wanted)
+    def edit(catalog: Catalog) -> tuple[int, Entry]:
+        nonlocal images
+        rows = catalog.rows_at(positions)
+        newest = catalog.sequence if unless_after is None else unless_after
+        rows = rows[(rows["state"] != State.REMOVED) & (rows["version"] <= newest)]
+        images = int((rows["state"] == State.IMAGE).sum())
+        rows["state"], rows["version"] = State.REMOVED, catalog.sequence + 1
+        return len(rows), Entry(files={name: rows[name] for name in ("id", "state", "version")})
 
-    return int((edit_rows(log, positions, edit)["state"] == State.IMAGE).sum())
+    commit_counted(log, edit)
+    return images
 
 
-def edit_rows(log: Log, positions: Array, edit: Callable[[Catalog, Array], Array]) -> Array:
-    """Commit the rows that `edit` changes in place and marks, and return them as they were."""
-    before = np.empty(0)
+def commit_counted(log: Log, edit: Callable[[Catalog], tuple[int, Entry]]) -> int:
+    """Commit an entry unless `edit` counts no change in it, and return that count."""
+    count = 0
 
     def decide(catalog: Catalog) -> Entry | None:
-        nonlocal before
-        rows = catalog.rows_at(positions)
-        wanted = edit(catalog, rows)
-        before = catalog.rows_at(positions[wanted])
-        return catalog.entry(Change(), rows[wanted]) if wanted.any() else None
+        nonlocal count
+        count, entry = edit(catalog)
+        return entry if count else None
 
     log.commit(decide)
     log.checkpoint()
-    return before
+    return count

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scenedex.fitting import WAITING
 from scenedex.watching import Watcher
 from scenedex_storage import shards
 from scenedex_storage.catalog import Catalog
@@ -117,11 +118,10 @@ def evaluate_classify(
 ) -> ClassifyEvaluation:
     from scenedex_workers.learning.training import train_on
 
-    with log.lock:
-        catalog = log.refresh()
-        positions, classes, names = _labelled(catalog)
-        rows, features = catalog.rows_at(positions), features or Recipe.of(catalog.recipe).features
-        families = _families(catalog, features, rows)
+    catalog = log.catalog
+    positions, classes, names = _labelled(catalog)
+    rows, features = catalog.rows_at(positions), features or Recipe.of(catalog.recipe).features
+    families = _families(catalog, features, rows)
     if train_each and (sizes := np.bincount(classes)).min() <= train_each:
         raise UsageError(
             f"{names[sizes.argmin()]!r} has {sizes.min()} images, too few to train on {train_each} and test on the rest"
@@ -169,28 +169,26 @@ def evaluate_classify(
 
 def evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEvaluation:
     """Each labelled image is a query, left out of its own results. Images with its label are the relevant ones."""
-    catalog = log.refresh()
-    index, (positions, classes, names) = Searcher(log).index(), _labelled(catalog)
-    hashes, sizes = catalog.rows["hash"], np.bincount(classes)
+    catalog = log.catalog
+    index, (positions, classes, names) = Searcher(log.objects, catalog).index, _labelled(catalog)
+    hashes, sizes = catalog.files["hash"], np.bincount(classes)
     class_of = np.full(len(hashes), -1)
     class_of[positions] = classes
-    queries = positions[catalog.rows["id"][positions].argsort()[:_QUERIES]]
+    queries = positions[catalog.files["id"][positions].argsort()[:_QUERIES]]
     confusion, curves = np.zeros((len(names),) * 2, int), np.zeros((len(names), len(RECALLS)))
     scored, first, wrong = [], [], []
     for done, query in enumerate(queries.tolist()):
         watcher.check()
         watcher.progress("Evaluating", done, len(queries))
-        with log.lock:
-            if not (example := index.example(int(hashes[query]))):
-                continue
-            ranked, scores = index.rank(example, method, limits.RESULTS)
-            twins = catalog.with_content(hashes[[query]])[1]
-        ranked, scores = ranked[ranked < len(hashes)], scores[ranked < len(hashes)]
+        if not (example := index.example(int(hashes[query]))):
+            continue
+        ranked, scores = index.rank(example, method, limits.RESULTS)
+        twins = catalog.with_content(hashes[[query]])[1]
         first.append(hashes[ranked[0]] == hashes[query])
         others, label = hashes[ranked] != hashes[query], class_of[query]
         found, relevant = (
             class_of[ranked[others]],
-            sizes[label] - (class_of[twins[twins < len(hashes)]] == label).sum(),
+            sizes[label] - (class_of[twins] == label).sum(),
         )
         if not relevant:
             continue
@@ -226,9 +224,11 @@ def evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEv
 
 def _labelled(catalog: Catalog) -> tuple[Array, Array, list[str]]:
     positions = catalog.labelled()
-    classes, names = catalog.classes(catalog.rows["label"][positions])
+    classes, names = catalog.classes(positions)
     if len(names) < 2:
-        raise NotFoundError("evaluating needs images of at least two labels; ingest with `--labels`")
+        raise NotFoundError(
+            "evaluating needs images of at least two labels; add them with `scenedex ingest FOLDER --labels folders`"
+        )
     return positions, classes, names
 
 
@@ -237,11 +237,13 @@ def _families(catalog: Catalog, features: str, rows: Array) -> list[str]:
         raise UsageError(f"there is no feature set {features!r}; choose {', '.join(LAYOUTS)}")
     recipe = Recipe.of(catalog.recipe) if features == "deep" else Recipe("rich" if features == "rich" else "paper")
     if (features == "deep" and not recipe.network) or not catalog.has_families(
-        rows["shard"], recipe.descriptor_families
+        rows["shard"], recipe.descriptor_families, lost_too=True
     ).all():
         raise NotFoundError(
             f"the collection lacks {features} features; add them with `scenedex fit --features {features}`"
         )
+    if lost := int((~catalog.has_families(rows["shard"], recipe.descriptor_families)).sum()):
+        raise NotFoundError(f"{lost:,} labelled images cannot be read; {WAITING}")
     return recipe.descriptor_families
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from scenedex.fitting import WAITING
 from scenedex.legibility import unicode_only
 from scenedex.sources.found import cause_of
 from scenedex.sources.listing import Location
@@ -84,8 +85,9 @@ def catalog_rows(catalog: Catalog) -> Iterator[tuple[Any, ...]]:
     positions = catalog.positions()
     for start in range(0, len(positions), _STEP):
         some = positions[start : start + _STEP]
-        fields = catalog.rows_at(some)[["id", "label", "width", "height", "size", "hash", "hash2"]].tolist()
-        for path, (image, label, *sizes, high, low) in zip(catalog.paths(some), fields, strict=True):
+        fields = catalog.rows_at(some)[["id", "width", "height", "size", "hash", "hash2"]].tolist()
+        labels = catalog.labels_at(some).tolist()
+        for path, label, (image, *sizes, high, low) in zip(catalog.paths(some), labels, fields, strict=True):
             yield f"{image:016x}", path, catalog.texts[label] or None, *sizes, f"{high:016x}{low:016x}"
 
 
@@ -100,7 +102,10 @@ def write_vectors(file: Location, log: Log) -> int:
     """The search vectors, and beside them `NAME.ids.txt` with each row's id."""
     from scenedex_workers.searcher import Searcher
 
-    index, rows = Searcher(log).index(), log.catalog.rows_at(log.catalog.positions())
+    catalog = log.catalog
+    index, rows = Searcher(log.objects, catalog).index, catalog.rows_at(catalog.positions())
+    if lost := sum(index.example(content) is None for content in catalog.files["hash"][catalog.waiting()].tolist()):
+        raise ScenedexError(f"{lost:,} images have no vector; {WAITING}")
     with (
         replacing(file) as temporary,
         temporary.open("wb") as output,
@@ -118,7 +123,8 @@ def write_corners(file: Location, log: Log, watcher: Watcher, matches: int) -> i
     """The second paper's tables. `match_image` has each image's best `matches` by the paper's pair count."""
     from scenedex_workers.searcher import Searcher
 
-    index, catalog = Searcher(log).index(), log.catalog
+    catalog = log.catalog
+    index = Searcher(log.objects, catalog).index
     positions = catalog.positions().tolist()
     if matches and len(positions) > _MATCHED_IMAGES:
         raise UsageError(
@@ -131,7 +137,7 @@ def write_corners(file: Location, log: Log, watcher: Watcher, matches: int) -> i
             label = catalog.label(at)
             row = at + 1, catalog.id(at), unicode_only(catalog.path(at)), label and unicode_only(label)
             database.execute("INSERT INTO image VALUES (?, ?, ?, ?)", row)
-            if example := index.example(int(catalog.rows["hash"][at])):
+            if example := index.example(int(catalog.files["hash"][at])):
                 database.executemany(
                     "INSERT INTO corner VALUES (NULL, ?, ?, ?)",
                     ((at + 1, *point) for point in example.points.tolist()),

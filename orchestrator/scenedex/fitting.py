@@ -1,18 +1,18 @@
-"""The reducer: PCA, the index and the classifier, as a fan-out of tasks and one commit."""
+"""The reducer: PCA, the index and the classifier, as a fan-out of tasks and one commit each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from scenedex import indexing
+from scenedex import indexing, staleness
 from scenedex.dispatch.loop import Dispatcher
 from scenedex_storage import shards
-from scenedex_storage.catalog import Catalog
+from scenedex_storage.catalog import Catalog, model_keys
 from scenedex_storage.columns import Array
-from scenedex_storage.entry import Change, Entry, Model, Ref
+from scenedex_storage.entry import Change, ClassifierRecord, Entry, ModelRecord, Ref
 from scenedex_storage.errors import MissingObjectError, NotFoundError, ScenedexError
 from scenedex_storage.log import Log
 from scenedex_storage.patience import patience
@@ -20,6 +20,10 @@ from scenedex_workers import limits, messages
 from scenedex_workers.families import Recipe
 from scenedex_workers.learning.sampling import SAMPLE, balanced_sample
 
+WAITING = (
+    "their stored features are damaged, so bring their files back and run `scenedex verify --repair`, "
+    "or take them out with `scenedex remove PATH`"
+)
 _SUMMED = 50_000  # Covariances of 256 values gain nothing from more images.
 
 
@@ -37,23 +41,55 @@ class FitReport:
     accuracy: float | None = None
 
 
-def report_of(model: Model) -> FitReport:
-    return FitReport(Recipe.of(model.recipe).features, model.images, **model.summary)
+def report_of(catalog: Catalog) -> FitReport:
+    model, summary = catalog.require_model(), catalog.classifier.summary if catalog.classifier else {}
+    return FitReport(Recipe.of(model.recipe).features, model.images, model.dimensions, **summary)
 
 
 def update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
-    """Bring the model up to date, doing no more than is needed unless `refit` is set."""
+    """Bring the model up to date, doing no more than is needed unless `refit` is set.
 
-    def fit() -> None:
-        fitting = _Fit(log, dispatcher)
-        try:
-            fitting.run(refit)
-        finally:
-            fitting.clean_up()
-
-    log.retrying(fit)
-    log.retrying(lambda: indexing.catch_up(log, dispatcher))
+    The index is published before training starts, so search never depends on the classifier.
+    """
+    update_index(log, dispatcher, refit=refit)
+    update_classifier(log, dispatcher)
     log.checkpoint()
+
+
+def update_index(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
+    catalog = log.refresh()
+    if refit and not len(catalog.positions()):
+        raise NotFoundError("the collection has no images to fit on")
+    if refit or (len(catalog.positions()) and staleness.needs_fitting(catalog)):
+        # A new projection would leave out the images that wait for a repair, and the old one has their vectors.
+        waiting = catalog.waiting()
+        lost = len(waiting) - len(catalog.having(waiting, Recipe.of(catalog.recipe).indexed_families))
+        if not (lost and catalog.model):
+            fit_projection(log, dispatcher)
+        elif refit:
+            raise ScenedexError(f"a fit would leave out {lost:,} images; {WAITING}")
+    log.retrying(lambda: indexing.catch_up(log, dispatcher))
+
+
+def fit_projection(log: Log, dispatcher: Dispatcher) -> None:
+    _run(log, dispatcher, _Fit.fit_projection)
+
+
+def update_classifier(log: Log, dispatcher: Dispatcher, *, again: bool = False) -> None:
+    catalog = log.refresh()
+    if catalog.model and (again or staleness.needs_training(catalog)):
+        _run(log, dispatcher, _Fit.fit_classifier)
+
+
+def _run(log: Log, dispatcher: Dispatcher, step: Callable[["_Fit", Catalog], None]) -> None:
+    def attempt() -> None:
+        fit = _Fit(log, dispatcher)
+        try:
+            step(fit, log.catalog)
+        finally:
+            fit.clean_up()
+
+    log.retrying(attempt)
 
 
 class _Fit:
@@ -61,50 +97,31 @@ class _Fit:
         self._log, self._dispatcher, self._store = log, dispatcher, log.objects.address
         self._scratch: set[str] = set()
 
-    def run(self, refit: bool) -> None:
-        with self._log.lock:
-            catalog = self._log.refresh()
-            old, recipe, images = catalog.model, Recipe.of(catalog.recipe), len(catalog.positions())
-            began, digest = catalog.sequence, catalog.labels_digest()
-            if not images and refit:
-                raise NotFoundError("the collection has no images to fit on")
-            if refit or not old or Recipe.of(old.recipe) != recipe or images >= 2 * old.images:
-                old = None
-            if not images or (old and old.labels_digest == digest):
-                return
-            rows = indexing.contents(catalog, recipe.indexed_families)
-            labelled = catalog.rows_at(catalog.labelled())
-            labelled = labelled[catalog.has_families(labelled["shard"], recipe.descriptor_families)]
-        new: list[Ref] = []
-        segments: list[Ref] = []
-        if old:
-            model = Model(
-                old.projection,
-                began,
-                old.images,
-                old.recipe,
-                None,
-                digest,
-                {"dimensions": old.summary["dimensions"]},
-            )
-        else:
-            solved = self._solve(recipe, rows)
-            segments = self._project(recipe, solved.projection.key, rows, images)
-            new += [solved.projection, *segments]
-            model = Model(
-                solved.projection.key,
-                began,
-                images,
-                recipe.stored(),
-                None,
-                digest,
-                {"dimensions": solved.dimensions},
-            )
-        if len(np.unique(labelled["label"])) > 1:
-            classifier, summary = self._train(recipe, model.projection, labelled)
-            new.append(classifier)
-            model = replace(model, classifier=classifier.key, summary=model.summary | summary)
-        self._publish(model, new, segments)
+    def fit_projection(self, catalog: Catalog) -> None:
+        recipe, images = Recipe.of(catalog.recipe), len(catalog.positions())
+        if not len(rows := indexing.contents(catalog, recipe.indexed_families)):
+            return
+        solved = self._solve(recipe, rows)
+        segments = self._project(recipe, solved.projection.key, rows, images)
+        model = ModelRecord(
+            projection=solved.projection.key,
+            based_on=catalog.sequence,
+            images=images,
+            recipe=recipe.stored(),
+            dimensions=solved.dimensions,
+            contents=len(rows),
+            sample=tuple(rows["hash"][: staleness.SAMPLE].tolist()),
+        )
+        self._publish(Change((solved.projection, *segments), model=model, segments=tuple(ref.key for ref in segments)))
+
+    def fit_classifier(self, catalog: Catalog) -> None:
+        model, images = catalog.require_model(), staleness.trainable(catalog)
+        record = ClassifierRecord(None, model.projection, catalog.sequence, model.recipe, catalog.labels_digest(images))
+        if not staleness.has_two_labels(catalog, catalog.labelled()):
+            self._publish(Change(classifier=record))
+        elif staleness.has_two_labels(catalog, images):
+            ref, summary = self._train(catalog, images)
+            self._publish(Change((ref,), classifier=replace(record, key=ref.key, summary=summary)))
 
     def clean_up(self) -> None:
         with suppress(ScenedexError), patience(0):
@@ -139,24 +156,26 @@ class _Fit:
         taken = {key for keys in groups for key in keys}
         return merged + [ref for ref in parts if ref.key not in taken]
 
-    def _train(self, recipe: Recipe, projection: str, rows: Array) -> tuple[Ref, dict[str, Any]]:
-        rows["label"], names = self._log.catalog.classes(rows["label"])
+    def _train(self, catalog: Catalog, images: Array) -> tuple[Ref, dict[str, Any]]:
+        recipe, projection = Recipe.of(catalog.require_model().recipe), catalog.require_model().projection
+        labels, names = catalog.classes(images)
         if len(names) > limits.CLASSES:
             raise ScenedexError(
-                f"{len(names):,} labels are past the limit of {limits.CLASSES:,}; the images are stored"
+                f"{len(names):,} labels are past the limit of {limits.CLASSES:,}, so no classifier is trained; "
+                "the images are stored, and search works"
             )
-        rows = rows[np.lexsort((rows["label"], rows["hash"]))]
         # Identical files count once, so that cross-validation never tests on a training image.
-        rows = rows[
-            np.append(True, (rows["hash"][1:] != rows["hash"][:-1]) | (rows["label"][1:] != rows["label"][:-1]))
-        ]
-        rows = rows[balanced_sample(rows["label"], min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names)))]
-        rows = rows[shards.by_shard(rows)]
+        pairs = np.column_stack([catalog.files["hash"][images], labels.astype(np.uint64)])
+        chosen = np.unique(pairs, axis=0, return_index=True)[1]
+        most = min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names))
+        chosen = chosen[balanced_sample(labels[chosen], most)]
+        chosen = chosen[shards.by_shard(catalog.rows_at(images[chosen]))]
+        rows = catalog.rows_at(images[chosen])
         work = indexing.shares(rows, self._dispatcher)
         parts = self._gather(
             "Describing", (messages.Describe(self._store, recipe, projection, where) for where in work)
         )
-        request = messages.Train(self._store, projection, [ref.key for ref in parts], rows["label"].tolist(), names)
+        request = messages.Train(self._store, projection, [ref.key for ref in parts], labels[chosen].tolist(), names)
         [training] = self._dispatcher.gather("Training the SVM", [request])
         self._scratch.add(training.classifier.key)
         summary = {
@@ -167,27 +186,22 @@ class _Fit:
         }
         return training.classifier, summary | {"accuracy": training.accuracy}
 
-    def _publish(self, model: Model, new: list[Ref], segments: list[Ref]) -> None:
-        keys = {ref.key for ref in new}
+    def _publish(self, change: Change) -> None:
+        """Commit a projection or a classifier, unless one that started from a later entry is there."""
+        keys, new = {ref.key for ref in change.objects}, change.model or change.classifier
         superseded: list[str] = []
+        assert new
 
         def decide(catalog: Catalog) -> Entry | None:
-            old = catalog.model
-            if old and old.based_on > model.based_on:
+            old = catalog.model if change.model else catalog.classifier
+            if old and old.based_on > new.based_on:
                 return None
-            if keys & catalog.fenced or model.projection not in keys | catalog.objects.keys():
+            if keys & catalog.fenced or new.projection not in keys | catalog.objects.keys():
                 raise MissingObjectError("another writer cleaned up this fit's objects")
-            superseded[:] = filter(None, [old.classifier]) if old else []
-            if old and old.projection != model.projection:
-                superseded.extend([old.projection, *catalog.segments])
-            return Entry(
-                Change(
-                    tuple(new),
-                    model=model,
-                    segments=tuple(ref.key for ref in segments),
-                    doomed=tuple(superseded),
-                )
-            )
+            needed = model_keys(change.model or catalog.model, change.classifier or catalog.classifier)
+            superseded[:] = sorted(model_keys(catalog.model, catalog.classifier) - needed)
+            superseded.extend(catalog.segments if change.model else ())
+            return Entry(replace(change, doomed=tuple(superseded)))
 
         self._scratch -= keys  # If the commit raises, it may have happened all the same.
         self._scratch.update(superseded if self._log.commit(decide) else keys)

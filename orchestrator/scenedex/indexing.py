@@ -1,6 +1,6 @@
 """Keeping the published segments complete and few."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 
 import numpy as np
@@ -24,9 +24,8 @@ _FEWEST_PER_TASK = 32
 
 def contents(catalog: Catalog, families: Sequence[str]) -> Array:
     """One row for each distinct content that has these families, in order of hash."""
-    positions = catalog.positions()
-    positions = positions[catalog.has_families(catalog.rows["shard"][positions], families)]
-    return catalog.rows_at(positions[np.unique(catalog.rows["hash"][positions], return_index=True)[1]])
+    positions = catalog.having(catalog.positions(), families)
+    return catalog.rows_at(positions[np.unique(catalog.files["hash"][positions], return_index=True)[1]])
 
 
 def shares(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:
@@ -56,14 +55,15 @@ def packed(refs: Sequence[Ref], most: int) -> list[list[Ref]]:
     return groups
 
 
-def catch_up(log: Log, dispatcher: Dispatcher) -> None:
-    """Project the images that the published model has no vector for."""
-    with log.lock:
-        catalog = log.refresh()
-        if not (model := catalog.model):
-            return
-        recipe, keys = Recipe.of(model.recipe), list(catalog.segments)
-        rows = contents(catalog, recipe.indexed_families)
+def catch_up(log: Log, dispatcher: Dispatcher, *, replacing: Container[str] = ()) -> None:
+    """Project the images that the published model has no vector for, or only in the segments that it is `replacing`."""
+    catalog = log.refresh()
+    if not (model := catalog.model):
+        return
+    recipe, old = Recipe.of(model.recipe), [key for key in catalog.segments if key in replacing]
+    rows, keys = contents(catalog, recipe.indexed_families), [key for key in catalog.segments if key not in replacing]
+    if not recipe.is_stored_as(model.recipe):
+        return  # The projection is for other extractors' blocks.
     indexed = np.concatenate([np.empty(0, np.uint64), *(log.objects.open(key).column("hash") for key in keys)])
     rows = rows[~np.isin(rows["hash"], indexed)]
     work = shares(rows[shards.by_shard(rows)], dispatcher)
@@ -71,8 +71,8 @@ def catch_up(log: Log, dispatcher: Dispatcher) -> None:
         "Projecting",
         (messages.Project(log.objects.address, recipe, model.projection, where) for where in work),
     )
-    if parts and not _replace(log, model.projection, [], parts):
-        return catch_up(log, dispatcher)
+    if (parts or old) and not _replace(log, model.projection, old, parts):
+        return catch_up(log, dispatcher, replacing=replacing)
     Merger(log, dispatcher).now()
 
 
@@ -95,8 +95,8 @@ class Merger:
             self._start(merge_groups(self._published()), False, messages.MergeBesideIngest)
 
     def _published(self) -> list[Ref]:
-        with self._log.lock:
-            return [self._log.catalog.objects[key] for key in self._log.catalog.segments]
+        catalog = self._log.catalog
+        return [catalog.objects[key] for key in catalog.segments]
 
     def _start(self, groups: list[list[Ref]], purge: bool, kind: type[messages.Merge] = messages.Merge) -> None:
         catalog = self._log.catalog

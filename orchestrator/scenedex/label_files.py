@@ -152,7 +152,7 @@ class LabelFile:
         ):
             raise self._error(line, "a quote is not closed, or a label holds a line break")
         try:
-            text = unicodedata.normalize("NFC", clean_label(unguarded(cells[label]).replace("\xa0", " ")))
+            text = clean_label(unguarded(cells[label]).replace("\xa0", " "))
         except UsageError as error:
             raise self._error(line, str(error)) from None
         if text and not cells[path]:

@@ -7,10 +7,12 @@ import numpy as np
 
 from scenedex import indexing
 from scenedex.dispatch.loop import Dispatcher
+from scenedex.fitting import WAITING
 from scenedex_storage import shards
+from scenedex_storage.errors import NotFoundError
 from scenedex_storage.log import Log
 from scenedex_workers import messages
-from scenedex_workers.families import Recipe
+from scenedex_workers.families import OTHER_RELEASE, Recipe
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,17 @@ class Suspect:
 
 def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Prediction]:
     """Predictions for the unlabelled images, or for `most` of them, least certain first."""
-    with log.lock:
-        catalog = log.refresh()
-        classifier, model = catalog.require_classifier(), catalog.require_model()
-        recipe, positions = Recipe.of(model.recipe), catalog.with_label("")
-        positions = positions[catalog.has_families(catalog.rows["shard"][positions], recipe.descriptor_families)]
-        positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
-        work = indexing.shares(catalog.rows_at(positions), dispatcher)
-    requests = (messages.Predict(log.objects.address, recipe, model.projection, where, classifier) for where in work)
+    catalog = log.catalog
+    classifier, record = catalog.require_classifier()
+    recipe, unlabelled = Recipe.of(record.recipe), catalog.with_label("")
+    if not recipe.is_stored_as(record.recipe):
+        raise NotFoundError(OTHER_RELEASE)
+    positions = catalog.having(unlabelled, recipe.descriptor_families)
+    if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
+        dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
+    positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
+    work = indexing.shares(catalog.rows_at(positions), dispatcher)
+    requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
     guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
     predictions = [
         Prediction(catalog.id(position), catalog.path(position), guess.label, guess.confidence)
@@ -55,28 +60,27 @@ def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Predicti
 
 def suspects(log: Log, most: int) -> list[Suspect]:
     """The labels most likely to be wrong, from the last fit's cross-validation."""
-    with log.lock:
-        catalog = log.refresh()
-        packed = log.objects.open(catalog.require_classifier())
-        names = packed.meta(list[str])
-        hashes, labels, belief, guess, confidence = (
-            packed.column(f"review/{name}") for name in ("hash", "label", "belief", "guess", "confidence")
+    catalog = log.catalog
+    packed = log.objects.open(catalog.require_classifier()[0])
+    names = packed.meta(list[str])
+    hashes, labels, belief, guess, confidence = (
+        packed.column(f"review/{name}") for name in ("hash", "label", "belief", "guess", "confidence")
+    )
+    disputed = np.flatnonzero(confidence > belief)
+    disputed = disputed[belief[disputed].argsort()]
+    which, positions = catalog.with_content(hashes[disputed])
+    return [
+        Suspect(
+            catalog.id(position),
+            catalog.path(position),
+            names[labels[row]],
+            float(belief[row]),
+            names[guess[row]],
+            float(confidence[row]),
         )
-        disputed = np.flatnonzero(confidence > belief)
-        disputed = disputed[belief[disputed].argsort()]
-        which, positions = catalog.with_content(hashes[disputed])
-        return [
-            Suspect(
-                catalog.id(position),
-                catalog.path(position),
-                names[labels[row]],
-                float(belief[row]),
-                names[guess[row]],
-                float(confidence[row]),
-            )
-            for row, position in zip(disputed[which].tolist(), positions.tolist(), strict=True)
-            if catalog.label(position) == names[labels[row]]
-        ][:most]
+        for row, position in zip(disputed[which].tolist(), positions.tolist(), strict=True)
+        if catalog.label(position) == names[labels[row]]
+    ][:most]
 
 
 def suggestions(results: Mapping[str, Sequence[messages.Match]], each: int) -> list[Prediction]:

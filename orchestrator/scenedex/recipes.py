@@ -27,16 +27,19 @@ def adopt(
             name = os.path.realpath(model) if model and os.path.isdir(model) else model or DEFAULT_MODEL
             [network] = dispatcher.gather("Fetching the model", [Identify(log.objects.address, name)])
         recipe = replace(recipe, network=network)
-    log.commit(lambda catalog: None if catalog.recipe == recipe.stored() else Entry(Change(recipe=recipe.stored())))
+    log.commit(
+        lambda catalog: (
+            None if catalog.recipe and recipe.is_stored_as(catalog.recipe) else Entry(Change(recipe=recipe.stored()))
+        )
+    )
     return recipe
 
 
 def complete(log: Log, dispatcher: Dispatcher) -> None:
     """Compute the recipe's families that some images lack. Until that is done, the old model keeps serving."""
-    with log.lock:
-        catalog = log.refresh()
-        recipe, positions = Recipe.of(catalog.recipe), catalog.positions()
-        lacking = positions[~catalog.has_families(catalog.rows["shard"][positions], recipe.families)]
+    catalog = log.refresh()
+    recipe, positions = Recipe.of(catalog.recipe), catalog.positions()
+    lacking = positions[~catalog.has_families(catalog.files["shard"][positions], recipe.families, lost_too=True)]
     if not len(lacking):
         return
     with Ingest(log, dispatcher, recipe) as ingest:
@@ -45,5 +48,6 @@ def complete(log: Log, dispatcher: Dispatcher) -> None:
         first = report.failures[0]
         raise ScenedexError(
             f"{report.failed} images cannot be read to add {recipe.features} features, "
-            f"such as {first.path} ({first.cause}); restore or `remove` them, and run `scenedex fit`"
+            f"such as {first.path} ({first.cause}); "
+            "bring their files back or take them out with `scenedex remove PATH`, and run `scenedex fit`"
         )

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from scenedex import staleness
 from scenedex.fitting import FitReport, report_of
 from scenedex.ingesting.report import FailedFile
+from scenedex_storage.attributes import State
 from scenedex_storage.catalog import Catalog
-from scenedex_storage.entry import Run, State
+from scenedex_storage.entry import Run
 from scenedex_storage.errors import UnavailableError
 from scenedex_workers.families import Recipe
 from scenedex_workers.messages import QUEUES
@@ -47,7 +49,10 @@ class ClusterStatus:
 
 @dataclass(frozen=True)
 class Status:
-    """`stale` says that labels or features have changed since the last fit, and `words` that text search works."""
+    """`stale` says that labels, features or half of the images have changed since the last fit.
+
+    `words` says that text search works. `waiting` counts the images whose files a repair still needs.
+    """
 
     images: int
     labels: dict[str, int]
@@ -58,6 +63,7 @@ class Status:
     stored_bytes: int
     model: FitReport | None
     stale: bool
+    waiting: int
     runs: list[RunStatus]
     cluster: ClusterStatus | None
     failures: list[FailedFile]
@@ -65,7 +71,7 @@ class Status:
 
 def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int | None) -> Status:
     """`failures` is how many failed files to name, or None for all."""
-    failed = np.flatnonzero(np.isin(catalog.rows["state"], [State.UNDECODABLE, State.RETRY]))
+    failed = np.flatnonzero(np.isin(catalog.files["state"], [State.UNDECODABLE, State.RETRY]))
     recipe, model = Recipe.of(catalog.recipe), catalog.model
     serving = Recipe.of(model.recipe).network if model else None
     return Status(
@@ -76,12 +82,13 @@ def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int 
         network=recipe.network.name if recipe.network else None,
         words=bool(serving and serving.words),
         stored_bytes=sum(ref.size for ref in catalog.objects.values()),
-        model=report_of(model) if model else None,
-        stale=not model or model.labels_digest != catalog.labels_digest() or Recipe.of(model.recipe) != recipe,
+        model=report_of(catalog) if model else None,
+        stale=staleness.needs_fitting(catalog) or staleness.needs_training(catalog),
+        waiting=len(catalog.waiting()),
         runs=[_run_status(run) for run in reversed(catalog.runs.values())],
         cluster=cluster,
         failures=[
-            FailedFile(catalog.path(at), catalog.texts[catalog.rows["cause"][at]]) for at in failed[:failures].tolist()
+            FailedFile(catalog.path(at), catalog.texts[catalog.files["cause"][at]]) for at in failed[:failures].tolist()
         ],
     )
 

@@ -1,225 +1,277 @@
-"""What the log adds up to: a row for each path, the objects that count, and the model."""
+"""What the log adds up to: a row for each path and for each content, the objects that count, and the model."""
 
-import os
+import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from scenedex_storage.columns import Array, Ragged
-from scenedex_storage.entry import ROW, Change, Entry, Model, Ref, Run, State, shard_key
+from scenedex_storage.attributes import OF_CONTENTS, OF_FILES, ROW, Giver, State
+from scenedex_storage.columns import Array, Table
+from scenedex_storage.entry import Change, ClassifierRecord, Entry, ModelRecord, Ref, Run, shard_key, shard_number
 from scenedex_storage.errors import NotFoundError
 from scenedex_storage.lookup import Lookup
+from scenedex_storage.tables import KeyedTable, Paths
+from scenedex_storage.texts import Texts
 
 _RUNS_KEPT = 10
+_CONTENT = "content"  # A file's position among the contents. It is worked out on reading, and never stored.
 
 
 class Catalog:
-    """The state after entry `sequence`. A row keeps its position for the life of this object."""
+    """A snapshot: the state after entry `sequence`. It never changes, so readers need no lock.
 
-    def __init__(self) -> None:
+    A file keeps its position in every later snapshot of the same log.
+    """
+
+    def __init__(self, texts: Texts) -> None:
         self.sequence = 0
-        self.texts = [""]
+        self.digest = 0  # Of entry `sequence`.
+        self.format = 2  # Of entry `sequence`.
+        self.start = 1  # The first entry that is needed to get here.
+        self.texts = texts
+        self.files = KeyedTable("id", OF_FILES | {_CONTENT: np.dtype(np.int64)})
+        self.contents = KeyedTable("hash", OF_CONTENTS)
         self.objects: dict[str, Ref] = {}
-        self.fenced: set[str] = set()  # Doomed before they were committed, so they never can be.
+        self.fenced: frozenset[str] = frozenset()  # Doomed before they were committed, so they never can be.
         self.recipe: dict[str, Any] | None = None
-        self.model: Model | None = None
-        self.segments: list[str] = []
+        self.model: ModelRecord | None = None
+        self.classifier: ClassifierRecord | None = None
+        self.segments: tuple[str, ...] = ()
         self.runs: dict[str, Run] = {}
-        self._text_numbers = {"": 0}
-        self._count = 0
-        self._rows: Array = np.empty(0, ROW)
-        self._path_bytes: Array = np.empty(0, np.uint8)
-        self._path_bounds: Array = np.zeros(1, np.int64)
-        self._lookups = {"id": Lookup(), "hash": Lookup()}
+        self._paths = Paths()
+        self._by_hash = Lookup()
+        self._labels: Array | None = None
 
-    @property
-    def rows(self) -> Array:
-        return self._rows[: self._count]
+    # Files
 
     def positions(self, state: State = State.IMAGE) -> Array:
-        return np.flatnonzero(self.rows["state"] == state)
+        return np.flatnonzero(self.files["state"] == state)
+
+    def are_images(self, positions: Array) -> Array:
+        return np.asarray(self.files["state"][positions] == State.IMAGE)
 
     def find(self, ids: Array) -> Array:
         """The position of each id, or -1."""
-        return self._lookups["id"].one(ids)
-
-    def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
-        """The images with one of these content hashes, as indices into `hashes` and positions."""
-        asked, found = self._lookups["hash"].find(hashes)
-        rows = self.rows_at(found)
-        wanted = (rows["hash"] == hashes[asked]) & ((rows["state"] == State.IMAGE) | removed_too)
-        # A row that changed and changed back was added twice.
-        return np.divmod(np.unique(asked[wanted] * self._count + found[wanted]), max(self._count, 1))
-
-    def rows_at(self, positions: Array) -> Array:
-        """A copy of these rows, with zeros for position -1."""
-        rows = np.zeros(len(positions), ROW)
-        rows[positions >= 0] = self._rows[positions[positions >= 0]]
-        return rows
+        return self.files.find(ids)
 
     def position_of(self, image: str) -> int:
         """The position of the image with this id, as users see it."""
         if re.fullmatch("[0-9a-f]{16}", image):
             position = int(self.find(np.array([int(image, 16)], np.uint64))[0])
-            if position >= 0 and self._rows["state"][position] == State.IMAGE:
+            if position >= 0 and self.files["state"][position] == State.IMAGE:
                 return position
         raise NotFoundError(f"the collection has no image with the id {image!r}")
 
+    def rows_at(self, positions: Array) -> Array:
+        """A copy of these files' rows, with zeros for position -1."""
+        rows, known = np.zeros(len(positions), ROW), np.flatnonzero(positions >= 0)
+        for name in ROW.names or ():
+            rows[name][known] = self.files[name][positions[known]]
+        return rows
+
     def id(self, position: int) -> str:
-        return f"{self._rows['id'][position]:016x}"
+        return f"{self.files['id'][position]:016x}"
 
     def path(self, position: int) -> str:
-        return os.fsdecode(self._paths.row(position).tobytes())
+        return next(self.paths(np.array([position])))
 
     def paths(self, positions: Array) -> Iterator[str]:
-        data = self._path_bytes.data
-        for start, end in zip(self._path_bounds[positions], self._path_bounds[positions + 1], strict=True):
-            yield os.fsdecode(bytes(data[start:end]))
+        return self._paths.at(positions)
+
+    def under(self, positions: Array, roots: Sequence[str]) -> Array:
+        """Those of `positions` whose path is one of `roots`, or below one."""
+        return positions.compress(self._paths.are_under(positions, roots))
+
+    # Contents
+
+    def contents_of(self, positions: Array) -> Array:
+        """Where these files' contents are in `contents`."""
+        return self.files.at(_CONTENT, positions)
+
+    def holds(self) -> Array:
+        """For each of `contents`, whether an image has it."""
+        held = np.zeros(len(self.contents), bool)
+        held[self.files[_CONTENT][self.positions()]] = True
+        return held
+
+    def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
+        """The images with one of these content hashes, as indices into `hashes` and positions."""
+        asked, found = self._by_hash.find(hashes)
+        wanted = (self.files["hash"][found] == hashes[asked]) & (self.are_images(found) | removed_too)
+        # A file that changed and changed back was added twice.
+        count = max(len(self.files), 1)
+        return np.divmod(np.unique(asked[wanted] * count + found[wanted]), count)
+
+    # Labels
+
+    @property
+    def labels(self) -> Array:
+        """Every file's label, as a text number."""
+        if self._labels is None:
+            self._labels = self.labels_at(slice(None))
+        return self._labels
+
+    def labels_at(self, positions: Array | slice) -> Array:
+        own = self.contents["label"][self.files[_CONTENT][positions]]
+        return np.where(self._overridden(positions), own, self.files["given"][positions])
+
+    def givers_at(self, positions: Array) -> Array:
+        return np.where(self._overridden(positions), Giver.PERSON, self.files["giver"][positions])
 
     def label(self, position: int) -> str | None:
-        return self.texts[self._rows["label"][position]] or None
-
-    def text_number(self, text: str) -> int:
-        """The index of a label or a cause in `texts`, which gains it if it is new."""
-        if text not in self._text_numbers:
-            self._text_numbers[text] = len(self.texts)
-            self.texts.append(text)
-        return self._text_numbers[text]
+        return self.texts[self.labels_at(np.array([position]))[0]] or None
 
     def with_label(self, label: str) -> Array:
         """The positions of the images with this label, or of those with none for the empty text."""
-        return np.flatnonzero(
-            (self.rows["label"] == self._text_numbers.get(label, -1)) & (self.rows["state"] == State.IMAGE)
-        )
+        return np.flatnonzero((self.labels == self.texts.find(label)) & (self.files["state"] == State.IMAGE))
 
     def labelled(self) -> Array:
-        return np.flatnonzero((self.rows["label"] != 0) & (self.rows["state"] == State.IMAGE))
+        return np.flatnonzero((self.labels != 0) & (self.files["state"] == State.IMAGE))
 
-    def classes(self, labels: Array) -> tuple[Array, list[str]]:
-        """Labels renumbered from 0 in the order of their names, and those names."""
+    def classes(self, positions: Array) -> tuple[Array, list[str]]:
+        """These images' labels, numbered from 0 in the order of their names, and those names."""
+        labels = self.labels[positions]
         used = sorted(np.unique(labels).tolist(), key=self.texts.__getitem__)
         numbers = np.zeros(len(self.texts), np.int64)
         numbers[used] = np.arange(len(used))
         return numbers[labels], [self.texts[number] for number in used]
 
     def label_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.rows["label"][self.labelled()])
-        return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts)))
+        counts = np.bincount(self.labels[self.labelled()])
+        return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts).tolist()))
 
-    def labels_digest(self) -> int:
-        """A number that changes when the labelled contents or their labels do."""
-        labelled = self.labelled()
-        names = np.array(
-            [xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) | 1 for text in self.texts], np.uint64
-        )
-        return int((self.rows["hash"][labelled] * names[self.rows["label"][labelled]]).sum())
+    def labels_digest(self, positions: Array) -> int:
+        """A number that changes when these images' contents or labels do."""
+        labels, names = self.labels[positions], np.zeros(len(self.texts), np.uint64)
+        for number in np.flatnonzero(np.bincount(labels)).tolist():
+            names[number] = xxhash.xxh3_64_intdigest(self.texts[number].encode(errors="surrogatepass")) | 1
+        return int((self.files["hash"][positions] * names[labels]).sum())
 
-    def has_families(self, shards: Array, families: Sequence[str]) -> Array:
+    # Objects
+
+    def has_families(self, shards: Array, families: Sequence[str], *, lost_too: bool = False) -> Array:
         """For each shard number, whether it is committed and holds all of these block families."""
-        distinct, inverse = np.unique(shards, return_inverse=True)
-        refs = (self.objects.get(shard_key(shard)) for shard in distinct.tolist())
-        return np.array([ref is not None and set(families) <= set(ref.families) for ref in refs], bool)[inverse]
 
-    def require_model(self) -> Model:
+        def has(ref: Ref | None) -> bool:
+            return ref is not None and set(families) <= set(ref.families) - set(() if lost_too else ref.lost)
+
+        distinct, inverse = np.unique(shards, return_inverse=True)
+        return np.array([has(self.objects.get(shard_key(shard))) for shard in distinct.tolist()], bool)[inverse]
+
+    def having(self, positions: Array, families: Sequence[str]) -> Array:
+        """Those of `positions` that have all of these block families."""
+        return positions.compress(self.has_families(self.files["shard"][positions], families))
+
+    def stored_in(self, keys: Iterable[str]) -> Array:
+        """The positions of the images whose blocks are in these objects."""
+        numbers = np.array([shard_number(key) for key in keys if key.startswith("shards/")], np.uint64)
+        if not len(numbers):
+            return np.empty(0, np.int64)
+        return np.flatnonzero(np.isin(self.files["shard"], numbers) & (self.files["state"] == State.IMAGE))
+
+    def waiting(self) -> Array:
+        """The positions of the images that lost blocks to damage, and wait for their files to be read again."""
+        return self.stored_in(key for key, ref in self.objects.items() if ref.lost)
+
+    def require_model(self) -> ModelRecord:
         if self.model is None:
             raise NotFoundError("the collection has no model yet; run `scenedex fit`")
         return self.model
 
-    def require_classifier(self) -> str:
-        if self.model and self.model.classifier:
-            return self.model.classifier
+    def require_classifier(self) -> tuple[str, ClassifierRecord]:
+        """The classifier's key and its record."""
+        if self.classifier and self.classifier.key:
+            return self.classifier.key, self.classifier
         labels = list(self.label_counts())
         if len(labels) > 1:
             raise NotFoundError("no classifier has been trained on the labels yet; run `scenedex fit`")
         has = f"only {labels[0]!r}" if labels else "none"
         raise NotFoundError(
             f"classifying needs images of at least two labels, and the collection has {has}; "
-            "add labels with `scenedex ingest --labels` or `scenedex label`"
+            "add labels with `scenedex ingest FOLDER --labels folders` or `scenedex label IMAGE --as LABEL`"
         )
 
     def referenced(self) -> set[str]:
         """The keys of the objects that the collection needs."""
-        shards = np.unique(self.rows["shard"][self.positions()]).tolist()
-        model = [self.model.projection, self.model.classifier] if self.model else []
-        return {*map(shard_key, shards), *self.segments, *filter(None, model)}
+        shards = np.unique(self.files["shard"][self.positions()]).tolist()
+        return {*map(shard_key, shards), *self.segments, *model_keys(self.model, self.classifier)}
 
-    def entry(self, change: Change, rows: Array, paths: Sequence[str] | None = None) -> Entry:
-        """An entry for rows whose labels and causes are indices into this catalog's texts."""
-        rows, texts = self._with_own_texts(rows)
-        encoded = [b""] * len(rows) if paths is None else [os.fsencode(path) for path in paths]
-        return Entry(change, rows, Ragged.of_bytes(encoded), texts)
+    # From one snapshot to the next
 
-    def snapshot(self) -> Entry:
+    def whole(self) -> Entry:
         """One entry that leads from nothing to this state."""
         change = Change(
             objects=tuple(self.objects.values()),
             recipe=self.recipe,
             model=self.model,
-            segments=tuple(self.segments),
+            classifier=self.classifier,
+            segments=self.segments,
             doomed=tuple(self.fenced),
             runs=tuple(self.runs.values()),
+            start=self.start,
         )
-        rows, texts = self._with_own_texts(self.rows)
-        return Entry(change, rows, self._paths, texts)
+        files = {name: column for name, column in self.files.whole().items() if name != _CONTENT}
+        return Entry(change, files and files | {"path": self._paths.whole()}, self.contents.whole(), self.digest)
 
-    def apply(self, entry: Entry, sequence: int) -> None:
+    def after(self, entries: Iterable[tuple[int, int, Entry]]) -> "Catalog":
+        """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
+        catalog = self
+        for sequence, digest, entry in entries:
+            if entry.change.start:
+                catalog = Catalog(self.texts)
+            elif catalog is self:
+                catalog = self._fork()
+            catalog._apply(entry)
+            catalog.sequence, catalog.digest, catalog.format = sequence, digest, entry.format
+        return catalog
+
+    def _overridden(self, positions: Array | slice) -> Array:
+        """Whether a person's label of the content comes before the file's own."""
+        versions = self.contents["label_version"][self.files[_CONTENT][positions]]
+        return np.asarray(versions > self.files["given_version"][positions])
+
+    def _fork(self) -> "Catalog":
+        fork = copy.copy(self)
+        fork.files, fork.contents, fork._by_hash = self.files.fork(), self.contents.fork(), copy.copy(self._by_hash)
+        fork.objects, fork._labels = dict(self.objects), None
+        return fork
+
+    def _apply(self, entry: Entry) -> None:
         change = entry.change
         self.objects.update((ref.key, ref) for ref in change.objects)
-        self.fenced.update(key for key in change.doomed if self.objects.pop(key, None) is None)
-        self.recipe = change.recipe or self.recipe
-        if change.model:
-            if not self.model or self.model.projection != change.model.projection:
-                self.segments = []
-            self.model = change.model
-        if change.segments or change.dropped_segments:
-            dropped = set(change.dropped_segments)
-            self.segments = [key for key in self.segments if key not in dropped] + list(change.segments)
+        if fenced := [key for key in change.doomed if self.objects.pop(key, None) is None]:
+            self.fenced = self.fenced.union(fenced)
+        if change.model and (not self.model or self.model.projection != change.model.projection):
+            self.segments = ()
+        dropped = set(change.dropped_segments)
+        self.segments = (*(key for key in self.segments if key not in dropped), *change.segments)
+        self.start, self.recipe = change.start or self.start, change.recipe or self.recipe
+        self.model, self.classifier = change.model or self.model, change.classifier or self.classifier
         runs = self.runs | {run.id: run for run in change.runs}
         self.runs = {run.id: run for run in sorted(runs.values(), key=lambda run: run.started)[-_RUNS_KEPT:]}
-        if len(entry.rows):
-            self._put_rows(entry)
-        self.sequence = sequence
+        if entry.contents:
+            self.contents.put(entry.contents)
+        if entry.files:
+            self._put_files(dict(entry.files))
 
-    @property
-    def _paths(self) -> Ragged:
-        bounds = self._path_bounds[: self._count + 1]
-        return Ragged(self._path_bytes[: bounds[-1]], bounds)
-
-    def _with_own_texts(self, rows: Array) -> tuple[Array, list[str]]:
-        used = np.unique(np.concatenate([[0], rows["label"], rows["cause"]]))
-        rows = rows.copy()
-        rows["label"], rows["cause"] = used.searchsorted(rows["label"]), used.searchsorted(rows["cause"])
-        return rows, [self.texts[number] for number in used]
-
-    def _put_rows(self, entry: Entry) -> None:
-        rows = entry.rows.copy()
-        numbers = np.array([self.text_number(text) for text in entry.texts], np.uint32)
-        rows["label"], rows["cause"] = numbers[rows["label"]], numbers[rows["cause"]]
-        positions = self.find(rows["id"])
-        known, new = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0)
-        positions[new] = self._count + np.arange(len(new))
-        for column, lookup in self._lookups.items():
-            changed = positions >= self._count
-            changed[known] = self._rows[column][positions[known]] != rows[column][known]
-            lookup.add(rows[column][changed], positions[changed])
-        self._rows[positions[known]] = rows[known]
-        added, paths = (rows[new], entry.paths[new]) if len(known) else (rows, entry.paths)
-        used = int(self._path_bounds[self._count])
-        self._rows = _extended(self._rows, self._count, added)
-        self._path_bytes = _extended(self._path_bytes, used, paths.values)
-        self._path_bounds = _extended(self._path_bounds, self._count + 1, used + paths.bounds[1:])
-        self._count += len(new)
+    def _put_files(self, files: Table) -> None:
+        paths, count = files.pop("path", None), len(self.files)
+        if "hash" not in files:
+            self.files.put(files)
+            return
+        distinct, inverse = np.unique(files["hash"], return_inverse=True)
+        files[_CONTENT] = self.contents.put({"hash": distinct})[inverse]
+        changed = self.files.at("hash", self.find(files["id"])) != files["hash"]
+        positions = self.files.put(files)
+        self._by_hash.add(files["hash"][changed], positions[changed])
+        if len(new := np.flatnonzero(positions >= count)):
+            self._paths = self._paths.extended(paths if len(new) == len(paths) else paths[new])
 
 
-def _extended(buffer: Array, used: int, values: Array) -> Array:
-    """Write `values` after the first `used` items, in a larger buffer if need be."""
-    end = used + len(values)
-    if end > len(buffer):
-        larger = np.empty(end + end // 2, buffer.dtype)
-        larger[:used] = buffer[:used]
-        buffer = larger
-    buffer[used:end] = values
-    return buffer
+def model_keys(model: ModelRecord | None, classifier: ClassifierRecord | None) -> set[str]:
+    """The objects that a model and a classifier need."""
+    trained = {classifier.key, classifier.projection} if classifier and classifier.key else set()
+    return trained | {model.projection} if model else trained

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from scenedex_storage import columns
+from scenedex_storage.bundle import Bundle
 from scenedex_storage.columns import Array, Table
 from scenedex_storage.entry import Ref, shard_key
 from scenedex_storage.objects import Objects
@@ -64,4 +66,9 @@ def read(objects: Objects, rows: Array, families: Sequence[str] | None) -> Table
 
 
 def thumbnail(objects: Objects, shard: int, slot: int) -> bytes:
-    return objects.open(shard_key(shard)).row_bytes(THUMBNAIL_COLUMN, slot)
+    return _kept_open(objects, shard).row_bytes(THUMBNAIL_COLUMN, slot)
+
+
+@lru_cache(maxsize=4096)
+def _kept_open(objects: Objects, shard: int) -> Bundle:
+    return objects.open(shard_key(shard))

@@ -20,6 +20,7 @@ GRADIENTS = "gradients@1"
 COLOUR = "colour@1"
 SETS = ("paper", "rich", "deep")
 DEFAULT_MODEL = "facebook/dinov2-small"
+OTHER_RELEASE = "the model was fitted on the features of another release; run `scenedex fit`"
 NEEDS_TEXT_MODEL = (
     "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
 )

@@ -54,14 +54,14 @@ class Index:
                 scores = rerank(example.vector, self.vectors(hashes))
             hashes, scores = np.append(own, hashes), np.append(1.0, np.minimum(scores, 1))
         which, positions = self._images(hashes, label)
-        order = np.lexsort((catalog.rows["id"][positions], which, -scores[which]))[:count]
+        order = np.lexsort((catalog.files["id"][positions], which, -scores[which]))[:count]
         return positions[order], scores[which[order]]
 
     def _nearest(self, example: Example, method: str, count: int, label: str | None) -> tuple[Array, Array]:
         """The best contents that the catalog still has, best first."""
         among = None
         if label is not None and len(labelled := self._catalog.with_label(label)) <= _FEW_WITH_LABEL:
-            among = np.unique(self._catalog.rows["hash"][labelled])
+            among = np.unique(self._catalog.files["hash"][labelled])
         query = example.vector if method == "descriptor" else example.points
         asked = count + 16
         while True:
@@ -88,5 +88,5 @@ class Index:
         which, positions = self._catalog.with_content(hashes)
         if label is None:
             return which, positions
-        wanted = self._catalog.rows["label"][positions] == self._catalog.text_number(label)
+        wanted = self._catalog.labels_at(positions) == self._catalog.texts.find(label)
         return which[wanted], positions[wanted]

@@ -1,8 +1,8 @@
 """Fitted models as store objects: plain arrays and JSON, so loading one runs no code."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
+from scenedex_storage.bundle import Bundle
 from scenedex_storage.entry import Ref
 from scenedex_storage.objects import Objects
 from scenedex_workers.arrays import Array, Blocks
@@ -24,10 +24,8 @@ def save_projection(objects: Objects, projection: Projection) -> Ref:
     return objects.write("models", projection.arrays, projection.layout)
 
 
-@lru_cache(maxsize=4)
 def load_projection(objects: Objects, key: str) -> Projection:
-    packed = objects.mapped(key, check=True)
-    return Projection(packed.meta(str), packed.table())
+    return objects.cache.get([key], lambda packed, table: Projection(packed.meta(str), table))[0]
 
 
 def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) -> Ref:
@@ -39,7 +37,8 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
     )
 
 
-@lru_cache(maxsize=4)
 def load_classifier(objects: Objects, key: str) -> Classifier:
-    packed = objects.mapped(key, check=True)
-    return Classifier(packed.meta(list[str]), Tables(**packed.table(["top", "heights", "bias"])))
+    def parse(packed: Bundle, table: Blocks) -> Classifier:
+        return Classifier(packed.meta(list[str]), Tables(table["top"], table["heights"], table["bias"]))
+
+    return objects.cache.get([key], parse)[0]

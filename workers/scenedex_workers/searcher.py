@@ -1,17 +1,19 @@
-"""A collection kept warm for queries: its catalog, model and index, brought up to date before each one."""
+"""Answering queries from one snapshot of a collection."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from scenedex_storage import shards
-from scenedex_storage.entry import Model, content_hash
+from scenedex_storage.catalog import Catalog
+from scenedex_storage.entry import ClassifierRecord, ModelRecord, content_hash
 from scenedex_storage.errors import NotFoundError, UsageError
-from scenedex_storage.log import Log
+from scenedex_storage.objects import Objects
 from scenedex_workers import messages, models
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extraction import Extraction
-from scenedex_workers.families import NEEDS_TEXT_MODEL, Recipe, by_block
+from scenedex_workers.families import NEEDS_TEXT_MODEL, OTHER_RELEASE, Recipe, by_block
 from scenedex_workers.index import Example, Index
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.ranking import with_feedback
@@ -21,48 +23,40 @@ from scenedex_workers.vision.matching import partnered
 _NO_POINTS = np.empty((0, 2), np.uint16)
 
 
-@dataclass(frozen=True)
-class _View:
-    model: Model
-    recipe: Recipe
-    projection: Projection
-    index: Index
-
-
 class Searcher:
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._segments: dict[str, Segment] = {}
-        self._latest: tuple[int, _View] | None = None
+    """It is cheap to make one for each query, since models and segments stay in the store's cache."""
+
+    def __init__(self, objects: Objects, catalog: Catalog) -> None:
+        self._objects, self._catalog = objects, catalog
 
     def search(self, request: messages.Search) -> messages.SearchResult:
-        catalog = self._log.refresh()
+        catalog = self._catalog
         if catalog.model is None and not len(catalog.positions()):
             return messages.SearchResult(request.subject.name, [])
-        view = self._view()
-        example = self._example(view, request.subject, corners=request.method != "descriptor")
-        with self._log.lock:
-            if request.label and not len(catalog.with_label(request.label)):
-                raise NotFoundError(f"no image has the label {request.label!r}; `scenedex status` lists the labels")
-            if request.liked or request.disliked:
-                liked, disliked = (self._vectors(view, ids) for ids in (request.liked, request.disliked))
-                example = replace(example, vector=with_feedback(example.vector, liked, disliked))
-            positions, scores = view.index.rank(
-                example, request.method, request.count + len(request.disliked), request.label
-            )
-            kept = ~np.isin(positions, [catalog.position_of(image) for image in request.disliked])
-            matches = [
-                messages.Match(catalog.id(position), catalog.path(position), score, catalog.label(position))
-                for position, score in zip(positions[kept].tolist(), scores[kept].tolist(), strict=True)
-            ]
-        return messages.SearchResult(request.subject.name, matches[: request.count])
+        example = self._example(request.subject, corners=request.method != "descriptor")
+        if request.label and not len(catalog.with_label(request.label)):
+            raise NotFoundError(f"no image has the label {request.label!r}; `scenedex status` lists the labels")
+        if request.liked or request.disliked:
+            liked, disliked = (self._vectors(ids) for ids in (request.liked, request.disliked))
+            example = replace(example, vector=with_feedback(example.vector, liked, disliked))
+        positions, scores = self.index.rank(
+            example, request.method, request.count + len(request.disliked), request.label
+        )
+        kept = ~np.isin(positions, [catalog.position_of(image) for image in request.disliked])
+        positions, scores = positions[kept][: request.count], scores[kept][: request.count]
+        found = zip(positions, catalog.paths(positions), scores.tolist(), catalog.labels_at(positions), strict=True)
+        matches = [
+            messages.Match(catalog.id(position), path, score, catalog.texts[label] or None)
+            for position, path, score, label in found
+        ]
+        return messages.SearchResult(request.subject.name, matches)
 
     def classify(self, request: messages.Classify) -> messages.Classification:
-        self._log.refresh().require_classifier()
-        view = self._view()
-        classifier = models.load_classifier(self._log.objects, view.model.classifier or "")
-        blocks = self._blocks(view, request.subject, view.recipe.descriptor_families)
-        chances = classifier.probabilities(view.projection, blocks)[0]
+        key, record = self._catalog.require_classifier()
+        classifier = models.load_classifier(self._objects, key)
+        recipe = _recipe_of(record)
+        blocks = self._blocks(request.subject, recipe, recipe.descriptor_families)
+        chances = classifier.probabilities(models.load_projection(self._objects, record.projection), blocks)[0]
         top = [
             messages.Guess(classifier.labels[index], float(chances[index]))
             for index in (-chances).argsort()[: request.top]
@@ -70,85 +64,72 @@ class Searcher:
         return messages.Classification(request.subject.name, top[0].label, top[0].confidence, top)
 
     def match_corners(self, request: messages.MatchCorners) -> messages.CornerMatch:
-        self._log.refresh()
-        view = self._view()
-        ours, theirs = (
-            self._example(view, request.subject, corners=True).points,
-            self._stored(view, request.image).points,
-        )
+        ours, theirs = self._example(request.subject, corners=True).points, self._stored(request.image).points
 
         def marked(points: Array, others: Array) -> list[tuple[int, int, int]]:
             return list(map(tuple, np.column_stack([points, partnered(points, others)]).tolist()))
 
         return messages.CornerMatch(marked(ours, theirs), marked(theirs, ours))
 
+    @cached_property
     def index(self) -> Index:
-        return self._view().index
+        deep = Recipe.of(self._catalog.require_model().recipe).network is not None
+        segments = self._objects.cache.get(self._catalog.segments, lambda _, table: Segment(table))
+        return Index(self._catalog, segments, reranks=not deep)
 
-    def _view(self) -> _View:
-        with self._log.lock:
-            catalog, objects = self._log.catalog, self._log.objects
-            if self._latest is None or self._latest[0] != catalog.sequence:
-                model = catalog.require_model()
-                if list(self._segments) != catalog.segments:
-                    known = self._segments
-                    self._segments = {
-                        key: known.get(key) or Segment(objects.mapped(key).table()) for key in catalog.segments
-                    }
-                    objects.trim_cache([*catalog.segments, model.projection, model.classifier or ""])
-                recipe = Recipe.of(model.recipe)
-                index = Index(catalog, list(self._segments.values()), reranks=not recipe.network)
-                self._latest = (
-                    catalog.sequence,
-                    _View(model, recipe, models.load_projection(objects, model.projection), index),
-                )
-            return self._latest[1]
+    @property
+    def _projection(self) -> Projection:
+        return models.load_projection(self._objects, self._catalog.require_model().projection)
 
-    def _example(self, view: _View, subject: messages.Subject, *, corners: bool) -> Example:
+    def _example(self, subject: messages.Subject, *, corners: bool) -> Example:
         if subject.text is not None:
-            return Example(0, self._text_vector(view, subject.text), _NO_POINTS)
+            return Example(0, self._text_vector(subject.text), _NO_POINTS)
         if subject.data is None:
-            return self._stored(view, subject.id or "")
+            return self._stored(subject.id or "")
         content = content_hash(subject.data)[0]
-        if stored := view.index.example(content):
+        if stored := self.index.example(content):
             return stored
+        recipe = _recipe_of(self._catalog.require_model())
         if corners:
-            points = self._blocks(view, subject, [view.recipe.corner_family])["points"].values  # type: ignore[attr-defined]
+            points = self._blocks(subject, recipe, [recipe.corner_family])["points"].values  # type: ignore[attr-defined]
             return Example(content, np.empty(0), points)
-        return Example(
-            content,
-            view.projection.vectors(self._blocks(view, subject, view.recipe.descriptor_families))[0],
-            _NO_POINTS,
-        )
+        [vector] = self._projection.vectors(self._blocks(subject, recipe, recipe.descriptor_families))
+        return Example(content, vector, _NO_POINTS)
 
-    def _stored(self, view: _View, image: str) -> Example:
-        with self._log.lock:
-            catalog = self._log.catalog
-            example = view.index.example(int(catalog.rows["hash"][catalog.position_of(image)]))
+    def _stored(self, image: str) -> Example:
+        example = self.index.example(int(self._catalog.files["hash"][self._catalog.position_of(image)]))
         if example is None:
             raise NotFoundError(f"the image {image} is not in the index yet; run `scenedex fit`")
         return example
 
-    def _vectors(self, view: _View, images: list[str]) -> Array:
-        vectors = [self._stored(view, image).vector for image in images]
-        return np.array(vectors, np.float32).reshape(len(images), view.projection.arrays["basis"].shape[1])
+    def _vectors(self, images: list[str]) -> Array:
+        vectors = [self._stored(image).vector for image in images]
+        return np.array(vectors, np.float32).reshape(len(images), self._projection.arrays["basis"].shape[1])
 
-    def _blocks(self, view: _View, subject: messages.Subject, families: list[str]) -> Blocks:
+    def _blocks(self, subject: messages.Subject, recipe: Recipe, families: list[str]) -> Blocks:
         if subject.data is None:
-            with self._log.lock:
-                catalog = self._log.catalog
-                rows = catalog.rows_at(np.array([catalog.position_of(subject.id or "")]))
-                if not catalog.has_families(rows["shard"], families).all():
-                    raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex fit`")
-            return by_block(shards.read(self._log.objects, rows, families))
-        extraction = Extraction(view.recipe, families)
+            catalog = self._catalog
+            position = np.array([catalog.position_of(subject.id or "")])
+            if not len(catalog.having(position, families)):
+                remedy = "verify --repair" if position[0] in catalog.waiting() else "fit"
+                raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex {remedy}`")
+            return by_block(shards.read(self._objects, catalog.rows_at(position), families))
+        extraction = Extraction(recipe, families)
         extraction.add_file(subject.data, subject.name)
         return by_block(extraction.table())
 
-    def _text_vector(self, view: _View, text: str) -> Array:
-        if not (view.recipe.network and view.recipe.network.words):
+    def _text_vector(self, text: str) -> Array:
+        network = _recipe_of(self._catalog.require_model()).network
+        if not (network and network.words):
             raise UsageError(NEEDS_TEXT_MODEL)
         from scenedex_workers.deep.network import load
 
-        vectors = view.projection.vectors({"embedding": load(view.recipe.network).embed_text(text)})
-        return np.asarray(vectors[0])
+        return np.asarray(self._projection.vectors({"embedding": load(network).embed_text(text)})[0])
+
+
+def _recipe_of(record: ModelRecord | ClassifierRecord) -> Recipe:
+    """The recipe by which to describe a query, if today's extractors are those that the model was fitted with."""
+    recipe = Recipe.of(record.recipe)
+    if not recipe.is_stored_as(record.recipe):
+        raise NotFoundError(OTHER_RELEASE)
+    return recipe

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scenedex.status import Status
 
 app = typer.Typer()
+_NAMED = 10
 
 
 @app.command()
@@ -40,8 +41,10 @@ def _show_status(found: "Status") -> None:
     terminal.line(f"{found.images:,} images, {found.failed:,} failed files, {features} features, {size}")
     if found.model:
         show_model(found.model)
-    if found.stale and found.images:
-        terminal.line("The model is missing or out of date; run `scenedex fit`")
+    if found.waiting:
+        terminal.advise(f"{found.waiting:,} images wait for their files; run `scenedex verify --repair`")
+    elif found.stale and found.images:
+        terminal.advise("The model is missing or out of date; run `scenedex fit`")
     started = (time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started)) for run in found.runs)
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("label", "images"): list(found.labels.items()),
@@ -79,23 +82,30 @@ def verify(
         terminal.as_json(report)
     else:
         for key in report.damaged:
-            terminal.line(f"{'replaced' if report.repaired else 'damaged'}: {key}")
+            terminal.line(f"{'replaced' if report.repaired and key not in report.remaining else 'damaged'}: {key}")
         terminal.line(
             f"{report.objects:,} objects checked, {len(report.damaged):,} damaged, {report.images:,} images affected"
         )
-    if any(key.startswith("log/") for key in report.damaged):
-        raise ScenedexError("the log is damaged; restore the named entries from a backup")
+    if report.waiting:
+        from scenedex.fitting import WAITING
+
+        for path in report.waiting_for[:_NAMED]:
+            terminal.say(f"missing or changed: {path}")
+        raise ScenedexError(f"{report.waiting:,} images wait for their files, and keep their labels; {WAITING}")
+    if report.remaining:
+        raise ScenedexError(f"{report.remaining[0]} cannot be computed again; restore it from a backup")
     if not report.ok:
-        raise ScenedexError(
-            "some images could not be read again"
-            if report.repaired
-            else "the store is damaged; run `scenedex verify --repair`"
-        )
+        raise ScenedexError("the store is damaged; run `scenedex verify --repair`")
 
 
 @app.command()
 def compact(
-    grace: Annotated[float, Option(min=0, help="Seconds after which what a stopped run left is deleted.")] = 3600,
+    grace: Annotated[
+        float,
+        Option(
+            min=0, help="Seconds after which what a stopped run left is deleted; for temporary files, at least 3600."
+        ),
+    ] = 3600,
     workers: Workers = None,
     store: Store = STORE,
     broker: Broker = None,

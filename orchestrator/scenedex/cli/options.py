@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -55,7 +56,10 @@ def collection(store: str, broker: str | None, workers: int | None = None) -> It
 
     with closing(terminal.Bars()) as bars:
         try:
-            yield Collection(store, broker, workers=workers, watcher=bars)
+            opened = Collection(store, broker, workers=workers, watcher=bars)
+            if store != (os.environ.get("SCENEDEX_STORE") or STORE):
+                terminal.name_store(store)
+            yield opened
         except KeyboardInterrupt:
             bars.show("Stopped. What was done is kept, and the same command resumes.")
             raise typer.Exit(130) from None

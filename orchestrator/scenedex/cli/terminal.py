@@ -1,5 +1,7 @@
 """Results on standard output; progress and messages on standard error."""
 
+import re
+import shlex
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -9,10 +11,26 @@ from scenedex.legibility import legible
 from scenedex.watching import Watcher
 
 _LINE_EVERY = 10
+_COMMAND = re.compile(r"(`scenedex (?!worker)[^`]+)`")
+_store_option = ""
+
+
+def name_store(store: str) -> None:
+    """Add `--store` to the commands that messages suggest, so that they work as printed."""
+    global _store_option
+    _store_option = f" --store {shlex.quote(store)}"
 
 
 def say(message: str) -> None:
-    print(legible(message), file=sys.stderr)
+    print(legible(_with_store(message)), file=sys.stderr)
+
+
+def advise(message: str) -> None:
+    line(_with_store(message))
+
+
+def _with_store(message: str) -> str:
+    return _COMMAND.sub(lambda command: f"{command[1]}{_store_option}`", message)
 
 
 def line(text: str = "") -> None:

@@ -11,8 +11,9 @@ from scenedex.indexing import Merger
 from scenedex.ingesting.committing import Batch, Committer
 from scenedex.sources.found import Found, cause_of
 from scenedex_storage import shards
+from scenedex_storage.attributes import State
 from scenedex_storage.columns import Ragged
-from scenedex_storage.entry import State, shard_key, shard_number
+from scenedex_storage.entry import shard_key, shard_number
 from scenedex_storage.errors import MissingObjectError, ScenedexError
 from scenedex_storage.log import Log
 from scenedex_workers import reading

@@ -4,15 +4,17 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scenedex.ingesting.inheriting import inherit
 from scenedex.ingesting.report import NAMED, FailedFile
 from scenedex.sources.found import Found
+from scenedex_storage.attributes import Giver, State
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.columns import Array
-from scenedex_storage.entry import Change, Entry, Ref, Run, State, shard_number
+from scenedex_storage.entry import Change, Entry, Ref, Run, columns_of, shard_number
 from scenedex_storage.log import Log
 
 _EVERY = 0.25  # Seconds between commits, so that one entry carries many batches.
@@ -43,7 +45,7 @@ class Committer:
     def __init__(self, log: Log, families: list[str], again: Callable[[Batch], None]) -> None:
         self.counts: Counter[str] = Counter()
         self.failures: list[FailedFile] = []
-        self.began = log.catalog.sequence
+        self.start = log.catalog
         self.on_commit: Callable[[], None] = lambda: None
         self._log, self._families, self._again = log, families, again
         self._run, self._started, self._committed = secrets.token_hex(4), time.time(), 0.0
@@ -53,13 +55,13 @@ class Committer:
 
     def add(self, batch: Batch, shard: Ref | None = None, segment: tuple[str, Ref] | None = None) -> None:
         """Add finished rows, their new shard, and a segment with the key of the projection that made it."""
-        self._batches += [batch] * bool(batch.found)
+        if batch.found:
+            self._batches.append(batch)
         self._shards += filter(None, [shard])
         self._segments += filter(None, [segment])
 
     def fail(self, batch: Batch, causes: list[str], state: State | Array) -> None:
-        with self._log.lock:
-            batch.rows["cause"] = [self._log.catalog.text_number(cause) for cause in causes]
+        batch.rows["cause"] = self._log.catalog.texts.numbers(causes)
         batch.rows["state"] = state
         self.add(batch)
 
@@ -78,15 +80,15 @@ class Committer:
         def decide(catalog: Catalog) -> Entry | None:
             nonlocal verdicts
             usable = [ref for ref in shards if ref.key not in catalog.fenced]
-            rows, verdicts, written = _resolve(catalog, batch.rows, usable, self._families, self.began)
+            rows, verdicts, written = _resolve(catalog, batch.rows, usable, self._families, self.start.sequence)
             current = catalog.model and catalog.model.projection
             parts = [ref for projection, ref in segments if projection == current and ref.key not in catalog.fenced]
             change = Change((*usable, *parts), segments=tuple(ref.key for ref in parts), runs=(self._state(len(rows)),))
-            return (
-                catalog.entry(change, rows[written], [batch.found[index].path for index in written])
-                if len(written) or usable
-                else None
-            )
+            if not len(written):
+                return Entry(change) if usable else None
+            rows, paths = rows[written], [batch.found[index].path for index in written]
+            files, contents = inherit(catalog, self.start, rows, paths)
+            return Entry(change, columns_of(rows, paths) | files, contents)
 
         self._log.commit(decide)
         self._log.checkpoint(patience=_CHECKPOINT_PATIENCE)
@@ -98,19 +100,44 @@ class Committer:
             self._again(batch[np.flatnonzero(verdicts == "again")])
         self.on_commit()
 
-    def finish(self) -> None:
-        if self._run in self._log.catalog.runs:
-            self._log.commit(lambda _: Entry(Change(runs=(self._state(0, finished=True),))))
+    def arrived(self, catalog: Catalog) -> Array:
+        """The images that this run has added or changed, and those of any run that was stopped before its end."""
+        start, images = self.start, catalog.positions()
+        since = min([start.sequence, *(run.began for run in start.runs.values() if run.began is not None)])
+        recent = images[catalog.files["version"][images] > since]
+        before = start.rows_at(np.where(recent < len(start.files), recent, -1))
+        was_there = (before["state"] == State.IMAGE) & (before["hash"] == catalog.files["hash"][recent])
+        return np.asarray(recent[~was_there | (before["version"] > since)])
+
+    def finish(self, *, settled: bool = False) -> None:
+        """End this run. `settled` says that what had `arrived` has been dealt with, for stopped runs too."""
+
+        def decide(catalog: Catalog) -> Entry | None:
+            stopped = (catalog.runs.get(id) for id in self.start.runs if settled)
+            runs = [replace(run, began=None) for run in stopped if run and run.began is not None]
+            if self._run in catalog.runs:
+                runs.append(self._state(0, finished=True))
+            return Entry(Change(runs=tuple(runs))) if runs else None
+
+        self._log.commit(decide)
 
     def _state(self, more: int, *, finished: bool = False) -> Run:
-        return Run(self._run, self._started, time.time(), self.counts.total() + more, finished)
+        return Run(
+            self._run,
+            self._started,
+            time.time(),
+            self.counts.total() + more,
+            finished,
+            None if finished else self.start.sequence,
+        )
 
 
 def _resolve(
     catalog: Catalog, new: Array, shards: list[Ref], families: list[str], began: int
 ) -> tuple[Array, Array, Array]:
     """The rows to commit, how each one is counted, and the indices of those that change anything."""
-    old = catalog.rows_at(catalog.find(new["id"]))
+    positions = catalog.find(new["id"])
+    old = catalog.rows_at(positions)
     was_image, is_image = old["state"] == State.IMAGE, new["state"] == State.IMAGE
     same_content = was_image & is_image & (old["hash"] == new["hash"]) & (old["hash2"] == new["hash2"])
     in_place = same_content & catalog.has_families(old["shard"], families)
@@ -123,25 +150,14 @@ def _resolve(
         rows[column][in_place] = old[column][in_place]
     rows["listed"][same_content] = np.maximum(old["listed"], new["listed"])[same_content]
     rows["version"] = catalog.sequence + 1
-    _settle_labels(catalog, rows, old)
+    relabelled = (rows["given"] != 0) & (rows["given"] != old["given"])
+    relabelled[was_image] &= catalog.givers_at(positions[was_image]) != Giver.PERSON
     arriving = np.isin(rows["shard"], np.array([shard_number(ref.key) for ref in shards], np.uint64))
     homeless = is_image & ~arriving & ~catalog.has_families(rows["shard"], families)
 
     verdicts = np.select(
-        [removed, ~is_image, overtaken, homeless, ~was_image, in_place & (rows["label"] == old["label"])],
+        [removed, ~is_image, overtaken, homeless, ~was_image, in_place & ~relabelled],
         ["skipped", "failed", "unchanged", "again", "added", "unchanged"],
         "updated",
     )
     return rows, verdicts, np.flatnonzero(~(removed | overtaken | only_unreachable | homeless))
-
-
-def _settle_labels(catalog: Catalog, rows: Array, old: Array) -> None:
-    """A person's label comes first, then the source's, then the one that the row or its content had."""
-    earlier = old.copy()
-    arrivals = np.flatnonzero((old["state"] != State.IMAGE) & (rows["state"] == State.IMAGE) & ~old["pinned"])
-    which, positions = catalog.with_content(rows["hash"][arrivals], removed_too=True)
-    twins = catalog.rows_at(positions)
-    for wanted in (twins["label"] != 0, twins["pinned"]):
-        earlier[arrivals[which[wanted]]] = twins[wanted]
-    rows["pinned"] = earlier["pinned"]
-    rows["label"] = np.where(earlier["pinned"] | (rows["label"] == 0), earlier["label"], rows["label"])

@@ -9,8 +9,9 @@ import numpy as np
 from scenedex.ingesting.batching import Batcher
 from scenedex.ingesting.committing import Batch
 from scenedex.sources.found import Found, Listed, Problem
-from scenedex_storage.columns import Array
-from scenedex_storage.entry import ROW, State, content_hash, image_ids
+from scenedex_storage.attributes import ROW, Giver, State
+from scenedex_storage.columns import Array, Table
+from scenedex_storage.entry import content_hash, image_ids
 from scenedex_storage.errors import ScenedexError, UnreadableImageError
 from scenedex_storage.log import Log
 from scenedex_storage.lookup import Lookup
@@ -52,9 +53,7 @@ class Planner:
         return np.asarray((self._planned.one(ids) >= 0) | (self._present.one(ids) >= 0))
 
     def needs_bytes(self, found: Found) -> bool:
-        with self._log.lock:
-            rows, old = self._rows([found])
-            _, settled, failing = self._compare(rows, old)
+        _, settled, failing = self._compare(*self._rows([found]))
         return not (settled[0] or failing[0])
 
     def plan(self) -> None:
@@ -65,13 +64,13 @@ class Planner:
         for problem in problems:
             batch, _ = self._first_sight([Found(problem.path, 0, 0, "")])
             self._committer.fail(batch, [problem.cause] * len(batch.found), State.RETRY)
-        with self._log.lock:
-            self._plan(*self._first_sight(chunk))
+        self._plan(*self._first_sight(chunk))
 
     def _plan(self, batch: Batch, old: Array) -> None:
         catalog, rows = self._log.catalog, batch.rows
         same_file, settled, failing = self._compare(rows, old)
-        unchanged = settled & (old["pinned"] | (rows["label"] == 0) | (rows["label"] == old["label"]))
+        same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
+        unchanged = settled & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
         self._committer.counts["unchanged"] += int(unchanged.sum())
         for index in np.flatnonzero(failing):
             self._committer.count_failure(batch.found[index].path, catalog.texts[old["cause"][index]])
@@ -95,8 +94,7 @@ class Planner:
 
     def _first_sight(self, chunk: list[Found]) -> tuple[Batch, Array]:
         """New and old rows of the paths that this run has not met yet."""
-        with self._log.lock:
-            rows, old = self._rows(chunk)
+        rows, old = self._rows(chunk)
         first = np.sort(np.unique(rows["id"], return_index=True)[1])
         first = first[self._planned.one(rows["id"][first]) < 0]
         self._planned.add(rows["id"][first], np.zeros(len(first), np.int8))
@@ -109,7 +107,7 @@ class Planner:
         rows["size"], rows["stamp"] = [found.size for found in chunk], [found.stamp for found in chunk]
         rows["listed"] = time.time_ns()
         if self._folder_labels:
-            rows["label"] = [catalog.text_number(found.folder) for found in chunk]
+            rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
         return rows, catalog.rows_at(catalog.find(rows["id"]))
 
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
@@ -127,22 +125,27 @@ class Planner:
             if resembles[index] or found.data is not None:
                 with suppress(OSError, ScenedexError):  # Extraction will meet the same error, and record it.
                     hashes[index] = content_hash(reading.read(found.path) if found.data is None else found.data)
-        which, positions = catalog.with_content(hashes[:, 0])
-        equal = catalog.rows["hash2"][positions] == hashes[which, 1]
-        twins = np.full(len(hashes), -1)
-        twins[which[equal]] = positions[equal]
-        return catalog.rows_at(twins)
+        twins = np.zeros(len(hashes), ROW)
+        distinct, inverse = np.unique(hashes[:, 0], return_inverse=True)
+        for snapshot in (self._committer.start, catalog):  # A file that another has replaced is only in the first.
+            which, positions = snapshot.with_content(distinct)
+            one = np.full(len(distinct), -1)
+            one[which] = positions
+            found_rows = snapshot.rows_at(one[inverse])
+            equal = (found_rows["state"] == State.IMAGE) & (found_rows["hash2"] == hashes[:, 1])
+            twins[equal] = found_rows[equal]
+        return twins
 
-    def _fingerprints(self, rows: Array) -> Array:
+    def _fingerprints(self, rows: Array | Table) -> Array:
         # A move keeps size and time. A copy keeps only the size, which says something while the collection is small.
         return np.asarray(rows["size"] ^ (rows["stamp"] << 8) * (len(self._before) > _SMALL_COLLECTION))
 
     @cached_property
     def _before(self) -> Array:
-        return self._log.catalog.positions()
+        return self._committer.start.positions()
 
     @cached_property
     def _known(self) -> Lookup:
-        known = Lookup()
-        known.add(self._fingerprints(self._log.catalog.rows[["size", "stamp"]][self._before]), self._before)
+        known, files = Lookup(), self._committer.start.files
+        known.add(self._fingerprints({name: files[name][self._before] for name in ("size", "stamp")}), self._before)
         return known

@@ -10,6 +10,7 @@ import numpy as np
 
 from scenedex import editing
 from scenedex.dispatch.loop import Dispatcher
+from scenedex.ingesting import inheriting, pruning
 from scenedex.ingesting.batching import Batcher
 from scenedex.ingesting.planning import Planner
 from scenedex.ingesting.report import IngestReport
@@ -18,7 +19,6 @@ from scenedex.sources.kinds import Selection
 from scenedex.sources.listing import Lister, archive_of
 from scenedex_storage import shards
 from scenedex_storage.columns import Array
-from scenedex_storage.entry import State
 from scenedex_storage.errors import CancelledError, ScenedexError
 from scenedex_storage.log import Log
 from scenedex_storage.patience import patience
@@ -59,23 +59,30 @@ class Ingest:
 
     def revisit(self, positions: Array) -> None:
         """Read these catalog rows' files again."""
-        with self._log.lock:
-            catalog = self._log.catalog
-            positions = positions[shards.by_shard(catalog.rows_at(positions))]
-            rows, paths = catalog.rows_at(positions), list(catalog.paths(positions))
-        self._run(_relisted(paths, rows))
+        catalog = self._log.catalog
+        positions = positions[shards.by_shard(catalog.rows_at(positions))]
+        self._run(_relisted(list(catalog.paths(positions)), catalog.rows_at(positions)))
+        self._committer.finish()
 
     def was_listed(self, ids: Array) -> Array:
         return self._planner.was_listed(ids)
 
-    def forget_absent(self, *, prune: bool) -> int:
-        """Drop the failures, and with `prune` the images, that a wholly listed source no longer has."""
-        with self._log.lock:
-            catalog = self._log.catalog
-            wanted = (catalog.rows["state"] != State.REMOVED) & (prune | (catalog.rows["state"] != State.IMAGE))
-            absent = np.flatnonzero(wanted)
-            absent = editing.under(catalog, absent[~self.was_listed(catalog.rows["id"][absent])], self._whole)
-        return editing.remove(self._log, absent, unless_after=self._committer.began, keep_labels=True)
+    def finish_walk(self, *, prune: bool) -> int:
+        """Settle what has moved or gone, and count the images that were removed.
+
+        Failures that are gone are always dropped, and images with `prune`.
+        """
+        log, catalog = self._log, self._log.refresh()
+        arrived = self._committer.arrived(catalog)
+        inheriting.take_back(log, arrived)
+        moved = pruning.moved_away(catalog, arrived, self.was_listed)
+        absent = np.union1d(moved, pruning.absent_from(catalog, self._whole, self.was_listed))
+        dropped = absent if prune else absent[~catalog.are_images(absent)]
+        removed = editing.remove(log, dropped, unless_after=self._committer.start.sequence)
+        pruning.mark_missing(log, absent, self.was_listed)
+        pruning.tell_of_leftovers(log.catalog, moved, self._dispatcher.watcher)
+        self._committer.finish(settled=True)
+        return removed
 
     def report(self) -> IngestReport:
         counts = self._committer.counts
@@ -107,7 +114,6 @@ class Ingest:
         self._planner.plan()
         show()
         self._batcher.finish()
-        self._committer.finish()
         show()
 
 

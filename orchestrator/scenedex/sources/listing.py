@@ -14,7 +14,7 @@ from scenedex.sources import archives
 from scenedex.sources.found import Found, Listed, Problem, Skipped, cause_of
 from scenedex.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.errors import NotFoundError, ScenedexError, UsageError
-from scenedex_storage.objects import MARKER
+from scenedex_storage.marker import MARKER
 from scenedex_storage.patience import patiently
 from scenedex_workers import reading
 

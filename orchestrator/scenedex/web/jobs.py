@@ -101,7 +101,7 @@ class Jobs:
     def get(self, name: str) -> Job:
         if followed := self._open.get(name):
             return followed.job
-        with suppress(MissingObjectError):
+        with suppress(MissingObjectError, DamagedObjectError):
             if name in self._ended:
                 return self._objects.open(f"outcomes/{name}").meta(Job)
         raise NotFoundError(f"there is no job {name!r}; the last {KEPT} are kept")

@@ -1,15 +1,16 @@
 """The query tasks."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TypeVar
 
-from scenedex_storage.log import log_of
+from scenedex_storage.log import Log, log_of
 from scenedex_storage.objects import Objects
 from scenedex_workers import messages
 from scenedex_workers.searcher import Searcher
 
 _Reply = TypeVar("_Reply")
+_LOGS_KEPT = 8
+_followed: dict[str, Log] = {}  # Keeps the catalogs of the collections that were asked about in memory.
 
 
 def search(request: messages.Search, objects: Objects) -> messages.SearchResult:
@@ -25,10 +26,7 @@ def match_corners(request: messages.MatchCorners, objects: Objects) -> messages.
 
 
 def _answer(objects: Objects, ask: Callable[[Searcher], _Reply]) -> _Reply:
-    searcher = _searcher(objects)
-    return log_of(objects).retrying(lambda: ask(searcher))
-
-
-@lru_cache(maxsize=8)
-def _searcher(objects: Objects) -> Searcher:
-    return Searcher(log_of(objects))
+    log = _followed[objects.address.url] = log_of(objects)
+    if len(_followed) > _LOGS_KEPT:
+        _followed.pop(next(iter(_followed)), None)
+    return log.retrying(lambda: ask(Searcher(objects, log.catalog)))

@@ -54,7 +54,7 @@ def merge(request: messages.Merge, objects: Objects) -> Ref:
     keep = None
     if request.purge:
         catalog = Log(objects).catalog
-        keep = catalog.rows["hash"][catalog.positions()]
+        keep = catalog.files["hash"][catalog.positions()]
     parts = [objects.open(key).table(["hash", "vector", "points", "sketch"]) for key in request.segments]
     table = segments.merged(parts, keep=keep, approximate=request.approximate)
     del parts

@@ -1,0 +1,205 @@
+"""Labels stay with their pictures, whatever happens to the files."""
+
+import os
+import random
+import shutil
+import unicodedata
+from contextlib import suppress
+
+import pytest
+from faults import Crash, InProcess, StoreFaults
+from pictures import save, scene, write_scenes
+from PIL import ImageEnhance
+from support import counts, follow, held, run, upload
+
+from scenedex import Collection
+from scenedex_storage.store import open_store
+
+
+@pytest.fixture(autouse=True)
+def _in_process(monkeypatch):
+    monkeypatch.setattr(Collection, "_executor", InProcess)
+
+
+@pytest.fixture
+def ingest(collection, source):
+    """Ingest with pruning, and give each file's label by its name."""
+
+    def again(folder=source, **options):
+        counts(collection.ingest(folder, **{"prune": True, "fit": False, "features": "paper"} | options))
+        return {os.path.basename(path): label for path, label in held(collection).items()}
+
+    return again
+
+
+@pytest.mark.parametrize("giver", ["person", "file"])
+def test_labels_follow_a_shift_of_names(collection, source, ingest, giver):
+    for number in (1, 2, 3):
+        save(scene(number), source / f"{number}.jpg")
+    (file := source.parent / "labels.csv").write_text("path,label\n1.jpg,one\n2.jpg,two\n")
+    ingest(labels=file if giver == "file" else None)
+    if giver == "person":
+        collection.label_from(file, fit=False)
+    for number in (3, 2, 1):
+        (source / f"{number}.jpg").rename(source / f"{number + 1}.jpg")
+    save(scene(9), source / "1.jpg")
+    assert ingest() == {"1.jpg": None, "2.jpg": "one", "3.jpg": "two", "4.jpg": None}
+
+
+@pytest.mark.parametrize("prune", [True, False])
+def test_a_new_photo_under_an_old_name_gets_no_label(collection, source, ingest, prune):
+    files = write_scenes(source, 2)
+    ingest()
+    collection.label(files[0], "mine", fit=False)
+    away = files[0].rename(source.parent / "away.jpg")
+    ingest(prune=prune)
+    save(scene(9), files[0])
+    assert ingest()["0.jpg"] is None
+    away.rename(source / "back.jpg")
+    assert ingest()["back.jpg"] == "mine"
+
+
+@pytest.mark.parametrize("prune", [True, False])
+def test_the_latest_edit_wins_after_a_move_and_back(collection, source, ingest, prune):
+    first = write_scenes(source, 2)[0]
+    ingest()
+    collection.label(first, "wrong", fit=False)
+    second = first.rename(source / "moved.jpg")
+    ingest(prune=prune)
+    collection.label(second, "right", fit=False)
+    second.rename(first)
+    assert ingest() == {"0.jpg": "right", "1.jpg": None}
+
+
+def test_a_retouched_photo_and_its_backup_both_keep_the_label(collection, source, ingest):
+    file = save(scene(0), source / "a.jpg")
+    ingest()
+    collection.label(file, "mine", fit=False)
+    file.rename(source / "a.original.jpg")
+    save(ImageEnhance.Brightness(scene(0)).enhance(1.15), file)
+    assert ingest() == {"a.jpg": "mine", "a.original.jpg": "mine"}
+
+
+def test_a_label_outlasts_a_half_written_edit(collection, source, ingest):
+    files = write_scenes(source, 2)
+    ingest()
+    collection.label(files[0], "mine", fit=False)
+    files[0].write_bytes(files[0].read_bytes()[:900])
+    assert "0.jpg" not in ingest()
+    save(scene(0).rotate(90), files[0])
+    assert ingest()["0.jpg"] == "mine"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_life_of_files_matches_a_simple_model(collection, source, ingest, monkeypatch, seed):
+    """The model knows each file's picture, and each picture's label. Any ingest may first die at a random call."""
+    generator, faults, fresh = random.Random(seed), StoreFaults(monkeypatch), iter(range(1000))
+    pictures, labels = {}, {}
+
+    def draw(name):
+        pictures[name] = next(fresh)
+        save(scene(pictures[name]), source / name)
+
+    def move(old, new):
+        (source / old).rename(source / new)
+        pictures[new] = pictures.pop(old)
+
+    for number in range(4):
+        draw(f"{number}.jpg")
+    ingest()
+    for turn in range(24):
+        one, other = generator.sample(sorted(pictures), 2)
+        free = generator.choice([f"{number}.jpg" for number in range(40) if f"{number}.jpg" not in pictures][:2])
+        labels[pictures[one]] = generator.choice([f"turn {turn}", f"turn {turn}", None])
+        collection.label(source / one, labels[pictures[one]], fit=False)
+        action = generator.choice(["add", "rename", "shift", "swap", "copy", "edit", "overwrite", "delete", "remove"])
+        if action == "add" or len(pictures) < 4:
+            draw(free)
+        elif action in ("rename", "shift"):
+            move(one, free)
+            if action == "shift":
+                draw(one)
+        elif action == "swap":
+            for old, new in ((one, free), (other, one), (free, other)):
+                move(old, new)
+        elif action == "copy":
+            shutil.copy(source / one, source / free)
+            pictures[free] = pictures[one]
+        elif action == "edit":
+            label = labels.get(pictures[other])
+            draw(other)
+            labels[pictures[other]] = label
+        elif action == "overwrite":
+            move(other, one)
+        elif action == "delete":
+            (source / one).unlink()
+            del pictures[one]
+        else:
+            collection.remove(source / one)
+        faults.arm("crash", generator.randrange(60))
+        with suppress(Crash):
+            ingest()
+        faults.arm(None, None)
+        assert ingest() == {name: labels.get(picture) for name, picture in pictures.items()}, action
+
+
+@pytest.mark.parametrize("steps", ["prune", "later prune", "remove first"])
+def test_a_moved_folder_ends_with_each_image_once_and_its_label(collection, source, ingest, steps):
+    files = write_scenes(source, 6)
+    shutil.copy(files[0], source / "lines/twin.jpg")  # One content under two of the source's labels.
+    shutil.make_archive(source / "more", "zip", write_scenes(source.parent / "more", 1, 30)[0].parents[1])
+    ingest(labels="folders")
+    collection.label(files[1], "mine", fit=False)
+    before, elsewhere = held(collection), source.rename(source.with_name("elsewhere"))
+    if steps == "remove first":
+        collection.remove(source)
+    elif steps == "later prune":
+        ingest(elsewhere, prune=False)
+    ingest(elsewhere)
+    assert held(collection) == {path.replace(str(source), str(elsewhere)): label for path, label in before.items()}
+
+
+def test_a_prefix_that_moved_is_pruned_and_a_copied_one_is_not(collection, source, ingest, prefix):
+    write_scenes(source, 3)
+    ingest(upload(source, f"{prefix}/kept"))
+    ingest(upload(source, f"{prefix}/old"))
+    bucket = open_store(prefix)
+    for found in bucket.list("old"):
+        bucket.delete(found.key)
+    ingest()
+    assert {path.rsplit("/", 2)[0] for path in held(collection)} == {f"{prefix}/kept", str(source)}
+
+
+def test_copies_on_an_unplugged_disk_are_not_taken_for_moved(collection, source, ingest):
+    write_scenes(source, 3)
+    disk = shutil.copytree(source, source.with_name("disk"))
+    ingest(disk)
+    ingest()
+    disk.rename(disk.with_name("unplugged"))
+    ingest(labels="folders")
+    assert len(held(collection)) == 6
+
+
+def test_remedies_work_as_printed(source, tmp_path):
+    store, folder = tmp_path / "my store", source / "my photos"
+    files = write_scenes(folder, 3)
+    shutil.copy(files[0], folder / "twin.jpg")
+    Collection(store).ingest(folder, fit=False)
+    follow(run("status", "--store", store).stdout)
+    save(scene(9), folder / "twin.jpg")
+    follow(run("duplicates", "--store", store).stderr)
+    assert run("duplicates", "--store", store).stderr == ""
+    files[1].unlink()
+    folder.rename(source / "elsewhere")
+    follow(run("ingest", source / "elsewhere", "--prune", "--store", store).stderr)
+    assert set(held(Collection(store))) == set(map(str, source.rglob("*.jpg")))
+
+
+def test_both_spellings_of_an_accent_are_one_label(collection, source):
+    composed, decomposed = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
+    files = [save(scene(seed), source / name / f"{seed}.jpg") for seed, name in enumerate([composed, decomposed, "x"])]
+    collection.ingest(source, labels="folders", features="paper")
+    collection.label(files[2], decomposed, fit=False)
+    assert collection.status().labels == {composed: 3}
+    assert collection.browse(label=decomposed).total == 3
+    assert len(collection.search(files[0], label=decomposed)[0].results) == 3

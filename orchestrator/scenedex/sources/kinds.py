@@ -27,9 +27,12 @@ class Kind(enum.Enum):
 
 
 class Selection:
-    """Which files count. A pattern is matched against the path below the source and each tail of it."""
+    """Which files count. A pattern is matched against the path below the source and each tail of it.
 
-    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+    `include` and `exclude` are each one pattern or several.
+    """
+
+    def __init__(self, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()) -> None:
         self._include, self._exclude = _compiled(include), _compiled(exclude)
 
     def kind(self, relative: str, head: Callable[[], bytes]) -> Kind:
@@ -44,8 +47,10 @@ class Selection:
         return Kind.IMAGE if extension in _IMAGES or _SIGNATURE.match(head()) else Kind.OTHER
 
 
-def _compiled(patterns: Sequence[str]) -> re.Pattern[str] | None:
+def _compiled(patterns: str | Sequence[str]) -> re.Pattern[str] | None:
     """A pattern that names a folder covers all that is in it."""
+    if isinstance(patterns, str):
+        patterns = [patterns] if patterns else []
     stems = [pattern.removeprefix("./").removeprefix("**/").strip("/") for pattern in patterns]
     forms = [form for stem in stems for form in (stem, f"*/{stem}", f"{stem}/*", f"*/{stem}/*")]
     return re.compile("|".join(map(fnmatch.translate, forms)), re.IGNORECASE) if forms else None

@@ -1,5 +1,7 @@
 """Deep features, with the real models."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import pytest
 from edits import jpeg
 from pictures import photo, save, scene, write_scenes
 from services import Server, free_port
-from support import blocks, require, run
+from support import blocks, counts, require, run
 
 from scenedex import Collection, ScenedexError, Watcher
 from scenedex_workers.families import DEFAULT_MODEL
@@ -42,11 +44,11 @@ def test_deep_is_added_while_the_collection_stays_searchable(deep, collection, s
         collection.search(text="a tower")
 
 
-def test_other_weights_are_refused(deep, source, tmp_path):
+def test_other_weights_are_refused_until_the_remedy_is_run(deep, source, tmp_path):
     from huggingface_hub import snapshot_download
 
     folder = shutil.copytree(
-        snapshot_download(DEFAULT_MODEL, allow_patterns=["*.json", "*.safetensors"]), tmp_path / "model"
+        snapshot_download(DEFAULT_MODEL, allow_patterns=["*.json", "*.safetensors"]), tmp_path / "my model"
     )
     write_scenes(source, 1)
     save(scene(0, size=(3, 4000)), source / "strip.png")
@@ -55,7 +57,11 @@ def test_other_weights_are_refused(deep, source, tmp_path):
         weights.seek(-4, 2)
         weights.write(np.float32(0.5).tobytes())
     write_scenes(source, 2)
-    assert "other weights" in run("ingest", source, cwd=tmp_path).stderr
+    refusal = run("ingest", source, cwd=tmp_path).stderr
+    assert "other weights" in refusal
+    remedy = run(*shlex.split(re.search("`scenedex (.*?)`", refusal)[1]), cwd=tmp_path)
+    assert remedy.returncode == 0, remedy.stderr
+    assert counts(Collection(tmp_path / "scenedex-store", workers=1).ingest(source)) == {"added": 1, "unchanged": 2}
 
 
 def test_words_find_pictures_and_suggest_labels(deep, source, tmp_path):
@@ -81,6 +87,16 @@ def test_with_no_network_the_error_says_what_to_do(deep, scenes, tmp_path):
     result = run("ingest", scenes, "--features", "deep", cwd=tmp_path, env=nowhere)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "--model FOLDER" in result.stderr
+
+
+def test_with_nowhere_to_save_a_model_the_error_says_what_to_do(deep, tmp_path, monkeypatch):
+    from scenedex_workers.deep.weights import identified
+
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "file/hub"))
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    with pytest.raises(ScenedexError, match="Not a directory; set HF_HOME to a writable folder"):
+        identified(DEFAULT_MODEL)
 
 
 def test_without_the_extra_the_error_says_how_to_get_it():

@@ -14,7 +14,7 @@ import transformers
 from scenedex_storage.errors import UsageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.deep.weights import folder_of
-from scenedex_workers.families import Network
+from scenedex_workers.families import DEFAULT_MODEL, Network
 from scenedex_workers.learning.projection import unit
 from scenedex_workers.vision.resizing import resize
 
@@ -29,6 +29,15 @@ def load(network: Network) -> "Embedder":
         return _loaded(replace(network, words=False))
 
 
+def refusal(network: Network, fault: str) -> UsageError:
+    return UsageError(f"{network.name} {fault}; choose another model, such as `--model {DEFAULT_MODEL}`")
+
+
+def cause_of(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
 class Embedder:
     def __init__(self, network: Network) -> None:
         self._folder = folder_of(network)
@@ -38,17 +47,17 @@ class Embedder:
         self._dtype = torch.bfloat16 if _has_bfloat16() else torch.float32
         try:
             self._processor = transformers.AutoImageProcessor.from_pretrained(self._folder, trust_remote_code=False)
-            model = transformers.AutoModel.from_pretrained(
-                self._folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False
+            model, loading = transformers.AutoModel.from_pretrained(
+                self._folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
-        except (OSError, ValueError, ImportError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise UsageError(f"{network.name} does not load as an image model: {cause}") from None
+        except Exception as error:  # Each kind of model, and each damaged file, raises its own.
+            raise refusal(network, f"does not load as an image model ({cause_of(error)})") from None
         self._model = model.to(self._device).eval()
         if self._device == "cpu" and self._dtype == torch.bfloat16:
             model.set_attn_implementation("eager")  # Plain matrix products beat the fused kernel there.
         if model.config.model_type == "dinov2":
             model.encoder.layer[len(model.encoder.layer) // 2].register_forward_pre_hook(_thinned)
+        self.missing_weights: list[str] = sorted(loading["missing_keys"])
         self._tokenizer: Any = None
         self.reads_words = hasattr(model, "get_text_features")
 
@@ -72,6 +81,12 @@ class Embedder:
             tokens = self._tokenizer([words], padding="max_length", truncation=True, max_length=length)
         ids = torch.tensor(tokens["input_ids"], device=self._device)
         return self._vectors(self._model.get_text_features, input_ids=ids)
+
+    def fill_missing_weights(self, value: float) -> None:
+        """Overwrite what transformers made up for the weights that the checkpoint lacks."""
+        for name, tensor in self._model.state_dict().items():
+            if name in self.missing_weights and tensor.is_floating_point():
+                tensor.fill_(value)
 
     def _vectors(self, run: Any, **inputs: Any) -> Array:
         with torch.inference_mode():

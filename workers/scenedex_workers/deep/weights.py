@@ -1,6 +1,7 @@
 """Finding a pretrained model's files, and telling which weights they hold."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def folder_of(network: Network) -> Path:
     if _digest(folder, network.name) != network.weights:
         raise ScenedexError(
             f"this machine's {network.name} has other weights than the collection was built with; "
-            "restore them, or run `scenedex fit --model` with the new ones"
+            f"restore them, or run `scenedex fit --model {shlex.quote(network.name)}` to use the new ones"
         )
     return folder
 
@@ -34,6 +35,8 @@ def folder_of(network: Network) -> Path:
 def _folder(name: str, revision: str | None) -> Path:
     if os.path.isdir(name):
         return Path(name)
+    if os.path.isabs(name):
+        raise ScenedexError(f"this machine has no model folder {name}; put it there, or name its place with `--model`")
     disable_progress_bars()
     if revision:
         with suppress(OSError):
@@ -41,6 +44,11 @@ def _folder(name: str, revision: str | None) -> Path:
     try:
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
+        if isinstance(error, OSError) and error.filename:
+            setting = "HF_HUB_CACHE" if "HF_HUB_CACHE" in os.environ else "HF_HOME"
+            raise ScenedexError(
+                f"cannot save {name} in {error.filename}: {error.strerror}; set {setting} to a writable folder"
+            ) from None
         raise ScenedexError(
             f"{name} is not a folder, and cannot be downloaded ({type(error).__name__}); check the name and the "
             f"network, or run `hf download {name} --local-dir FOLDER` elsewhere and pass `--model FOLDER`"

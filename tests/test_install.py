@@ -11,8 +11,19 @@ import pytest
 from support import ROOT, answer, require_program
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_main_job_runs_beside_a_users_own_modules(origin, scenes, tmp_path):
+def forbid_caches(packages, tmp_path, monkeypatch):
+    """Put a file where each cache folder would be, which stops root too."""
+    for folder in {file.parent / "__pycache__" for file in packages.glob("scenedex*/**/*.py")}:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.touch()
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("NUMBA_CACHE_DIR", "SCENEDEX_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize(("origin", "caches"), [("wheel", "writable"), ("git", "unwritable")])
+def test_the_main_job_runs_beside_a_users_own_modules(origin, caches, scenes, tmp_path, monkeypatch):
     def call(*command, **options):
         return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
@@ -32,6 +43,8 @@ def test_the_main_job_runs_beside_a_users_own_modules(origin, scenes, tmp_path):
     [packages] = tmp_path.glob("venv/lib/*/site-packages")
     (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))  # The libraries, not the checkout.
     shutil.rmtree(project)
+    if caches == "unwritable":
+        forbid_caches(packages, tmp_path, monkeypatch)
 
     for name in ("storage.py", "workers.py"):
         (tmp_path / name).write_text("raise RuntimeError('a user module was imported')")
@@ -43,6 +56,7 @@ def test_the_main_job_runs_beside_a_users_own_modules(origin, scenes, tmp_path):
     assert call(python, "job.py", cwd=tmp_path).startswith(str(packages))
     classified = call(python.with_name("scenedex"), "classify", scenes / "lines/2.jpg", "--json", cwd=tmp_path)
     assert json.loads(classified)[0]["label"] == "lines"
+    assert any(packages.glob("scenedex_workers/**/*.nbc")) == (caches == "writable")
     assert (packages / "scenedex/web/page/index.html").exists()
     assert (packages / "scenedex/reports/templates/page.html").exists()
 

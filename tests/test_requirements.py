@@ -1,0 +1,23 @@
+"""The declared minimum versions."""
+
+import tomllib
+
+import pytest
+from packaging.requirements import Requirement
+from support import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+DECLARED = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["deep"]]
+ALLOWED = {requirement.name: requirement.specifier for requirement in map(Requirement, DECLARED)}
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("numpy", "2.0.0"), ("opencv-python-headless", "4.10.0.82"), ("pillow-heif", "1.8.1")],
+)
+def test_a_version_that_is_known_to_be_bad_is_not_allowed(name, version):
+    assert version not in ALLOWED[name]
+
+
+def test_every_library_has_a_minimum():
+    assert [name for name, allowed in ALLOWED.items() if "0" in allowed] == []

@@ -2,8 +2,11 @@
 
 import numba
 import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.signal import correlate2d
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from sklearn.mixture import GaussianMixture
 
 RING = [(-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1)]
 
@@ -96,6 +99,16 @@ def describe(gray):
     }
 
 
+def luv(rgb):
+    """CIE L*u*v* planes. The white point's u is the kernel's: 0.0001 above D65, which moves u* by up to 0.13."""
+    scaled = rgb / 255
+    linear = np.where(scaled <= 0.04045, scaled / 12.92, ((scaled + 0.055) / 1.055) ** 2.4)
+    primaries = [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+    x, y, z = np.einsum("ij,hwj->ihw", primaries, linear)
+    light, total = np.where(y > 0.008856, 116 * np.cbrt(y) - 16, 903.3 * y), x + 15 * y + 3 * z + 1e-9
+    return np.array([light, 13 * light * (4 * x / total - 0.19793943), 13 * light * (9 * y / total - 0.46831096)])
+
+
 @numba.njit
 def mean_shift(luv, radius, bandwidth):
     """Pixel by pixel, a window that moves in (x, y, L, u, v) until it settles."""
@@ -158,3 +171,119 @@ def painted(modes, bandwidth, min_region):
         small, first = np.unique(source[order], return_index=True)
         labels = joined(labels, small, target[order][first])
     return means(labels)[labels].reshape(height, width, 3)
+
+
+def gradient_grid(gray):
+    """Each gradient is written as a sum of the two nearest of eight unit vectors, by the law of sines."""
+    smooth = np.pad(gaussian_filter(gray.astype(float), 0.6, radius=1, mode="mirror"), 1, mode="reflect")
+    gradient = smooth[1:-1, 2:] - smooth[1:-1, :-2] + 1j * (smooth[2:, 1:-1] - smooth[:-2, 1:-1])
+    windows = np.maximum(0, 1 - abs(np.arange(256) - np.arange(3.5, 256, 8)[:, None]) / 8)
+    windows /= windows.sum(axis=1, keepdims=True)
+    grids = []
+    for direction in np.arange(8) * np.pi / 4:
+        away = abs(np.angle(gradient * np.exp(-1j * direction)))
+        share = np.sin(np.maximum(np.pi / 4 - away, 0)) / np.sin(np.pi / 4)
+        grids.append(windows @ (abs(gradient) * share) @ windows.T)
+    return np.stack(grids, axis=1)
+
+
+def colour_histograms(hsv):
+    """Of a 128x128 image whose hue, saturation and value each run to 255. The first hue bin is centred on red."""
+    hue, saturation, value = hsv.astype(int).transpose(2, 0, 1)
+    coloured = saturation * value >= 1536
+    bins = np.ravel_multi_index(((hue + 8) // 16 % 16 * coloured, saturation // 64 * coloured, value // 64), (16, 4, 4))
+    blocks = [bins[y : y + 32, x : x + 32] for y in range(0, 128, 32) for x in range(0, 128, 32)]
+    return np.array([np.bincount(block.ravel(), minlength=256) for block in blocks])
+
+
+def patches(grid):
+    """One row for each 3x3 window of a packed gradient grid: its 72 normalised values, and its height."""
+    rows = []
+    for y, x in np.ndindex(30, 30):
+        patch = grid[y : y + 3, :, x : x + 3].astype(float).transpose(1, 0, 2)
+        if (patch[[1, 5]] ** 2).sum() < (patch[[3, 7]] ** 2).sum():
+            patch = patch[[4, 3, 2, 1, 0, 7, 6, 5], :, ::-1]
+        rows.append([*patch.ravel() / np.sqrt((patch**2).sum() + 72 * 5**2), 0.3 * y / 29])
+    return np.array(rows)
+
+
+def mixture(vocabulary):
+    """A vocabulary as scikit-learn's mixture of Gaussians."""
+    model = GaussianMixture(len(vocabulary.means), covariance_type="diag")
+    model.weights_ = vocabulary.priors.astype(float) / vocabulary.priors.sum()
+    model.means_, model.covariances_ = vocabulary.means.astype(float), vocabulary.variances.astype(float)
+    model.precisions_cholesky_ = model.covariances_**-0.5
+    return model
+
+
+def fisher_vector(vocabulary, grid):
+    """Perronnin's gradients, with posteriors softened by a root and each word scaled by its own mass."""
+    points, model = patches(grid) @ vocabulary.basis.T, mixture(vocabulary)
+    shares = np.sqrt(model.predict_proba(points))
+    shares /= shares.sum(axis=1, keepdims=True)
+    words = []
+    for share, mean, variance in zip(shares.T, model.means_, model.covariances_, strict=True):
+        standard = (points - mean) / np.sqrt(variance)
+        word = np.r_[share @ standard, share @ (standard**2 - 1) / np.sqrt(2), share.sum()]
+        words.append(word / np.sqrt(share.sum() + 2))
+    return np.ravel(words) / np.linalg.norm(words)
+
+
+def sketch(points):
+    """Of 26x39 cells over the frame, those that hold a corner, and those whose middle is within 20 pixels of one."""
+    size = np.array([756 / 39, 504 / 26])
+    places = np.array([(column, row) for row in range(26) for column in range(39)])[:, None]
+    held = (np.floor(points / size) == places).all(axis=2).any(axis=1)
+    near = (abs((places + 0.5) * size - points) <= 20).all(axis=2).any(axis=1)
+    return held, near
+
+
+def estimated_share(first, second):
+    """The share of a set's corners that have a partner is taken to be that of its cells that have one."""
+    matched = 0
+    for ours, theirs in ((first, second), (second, first)):
+        if len(ours):
+            matched += len(ours) * sketch(theirs)[1][sketch(ours)[0]].mean()
+    return matched / max(len(first) + len(second), 1)
+
+
+def best_offset(part, whole):
+    """The best correlation, scaled as if the energy of `whole` were spread evenly, and its left and top."""
+    sums = correlate2d(whole, part, mode="valid")
+    top, left = np.unravel_index(sums.argmax(), sums.shape)
+    return sums.max() / (part.size * np.sqrt((part**2).mean() * (whole**2).mean())), left, top
+
+
+def table_scores(tables, values):
+    scores = np.tile(tables.bias, (len(values), 1))
+    for column, top, heights in zip(values.T, tables.top, tables.heights, strict=True):
+        scores += np.column_stack([np.interp(column, np.linspace(0, top, len(heights)), each) for each in heights.T])
+    return scores
+
+
+def descent_pass(mapped, labels, order, cost, duals):
+    """One pass of Hsieh's dual coordinate descent for the squared hinge, on `duals` in place. Returns the weights."""
+    signs = np.where(labels[:, None] == np.arange(duals.shape[1]), 1, -1)
+    for row in order:
+        gradient = signs[row] * ((signs * duals).T @ mapped @ mapped[row]) - 1 + duals[row] / (2 * cost)
+        duals[row] = np.maximum(duals[row] - gradient / (mapped[row] @ mapped[row] + 1 / (2 * cost)), 0)
+    return (signs * duals).T @ mapped
+
+
+def rerank(query, nearest):
+    """For at least 5 images, and no more than the shortlist holds."""
+    points = np.vstack([query, nearest]).astype(float)
+    count = min(8, len(points) // 6)
+    neighbours = [np.argsort(-points @ point)[1 : count + 1] for point in points]
+    averaged = points
+    for _ in range(2):
+        sums = [
+            point + sum(2 * max(point @ points[other], 0) ** 2 * averaged[other] for other in near)
+            for point, near in zip(points, neighbours, strict=True)
+        ]
+        averaged = np.array([each / np.linalg.norm(each) for each in sums])
+    standing = np.array(
+        [point @ (query - points[near[-1]] / 2) for point, near in zip(points, neighbours, strict=True)]
+    )[1:]
+    lead = np.maximum(standing - sorted(standing, reverse=True)[3], 0)
+    return 1 - (1 - averaged[1:] @ averaged[0]) * np.exp(-20 * lead)

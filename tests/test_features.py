@@ -10,7 +10,7 @@ from pictures import photo, scene
 
 from scenedex import CornerSettings, features
 from scenedex_storage.columns import Ragged
-from scenedex_workers.vision import corners, matching, segmentation
+from scenedex_workers.vision import copies, corners, matching, segmentation
 from scenedex_workers.vision.resizing import resize
 
 
@@ -64,19 +64,46 @@ def test_regions_equal_the_oracle_on_the_same_modes():
     assert (np.linalg.norm(colours[labels] - oracles.painted(modes, 3.0, 4), axis=2) < 0.05).mean() > 0.98
 
 
+def test_luv_equals_the_oracle():
+    rgb = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    rgb[0] //= 12  # Lightness is linear near black.
+    np.testing.assert_allclose(segmentation.to_luv(rgb), oracles.luv(rgb), atol=0.05)
+
+
 def test_harris_equals_opencv():
     image = gray(photo()).astype(np.float32)
     theirs = cv2.cornerHarris(image, 3, 3, 0.04)[2:-2, 2:-2] * 12**4
     np.testing.assert_allclose(corners.harris(image)[2:-2, 2:-2], theirs, atol=1e-4 * theirs.max())
 
 
-def test_a_rectangles_corners_are_found():
+def rectangle(left, top, right, bottom):
+    """The picture, and its corners in reading order."""
     image = np.full((504, 756, 3), 230, np.uint8)
-    image[150:350, 200:500] = (160, 20, 20)
-    found = features.corners(image).astype(int)
-    distances = abs(found[:, None] - [(200, 150), (500, 150), (200, 350), (500, 350)]).max(axis=2)
-    assert distances.min(axis=0).max() < 8
-    assert len(found) < 8
+    image[top:bottom, left:right] = (160, 20, 20)
+    return image, [(left, top), (right, top), (left, bottom), (right, bottom)]
+
+
+def assert_corners(found, expected):
+    """Corners are found at a third of the frame's size, so 5 pixels here is less than 2 there."""
+    assert len(found) == len(expected)
+    assert abs(found.astype(int) - expected).max() <= 5
+
+
+def test_a_small_rectangle_has_four_corners():
+    image, expected = rectangle(200, 150, 500, 220)
+    assert_corners(features.corners(image), expected)
+
+
+def test_a_large_rectangle_gains_two_corners_from_the_illumination_correction(monkeypatch):
+    """A dark area that the closing's window (an eighth of the long side) fits into is taken for shade.
+
+    Its middle is brightened, and segmentation cuts the ramp into steps. Two corners of those steps
+    reach 1.7% of the strongest response, and the threshold is 0.5%.
+    """
+    image, expected = rectangle(200, 150, 500, 350)
+    assert_corners(features.corners(image), [*expected[:2], (249, 193), (249, 310), *expected[2:]])
+    monkeypatch.setattr(segmentation, "correct_illumination", lambda luv: luv)
+    assert_corners(features.corners(image), expected)
 
 
 def test_larger_regions_leave_fewer_colours():
@@ -100,3 +127,25 @@ def test_corner_scores_equal_the_papers_sql():
         assert matching.pair_counts(*arguments).tolist() == pairs.tolist()
         sizes = np.maximum(np.diff(stored.bounds) + len(points), 1)
         np.testing.assert_allclose(matching.matched_shares(*arguments), partnered / sizes)
+
+
+def test_sketches_and_their_estimates_equal_the_oracle():
+    generator = np.random.default_rng(0)
+    sets = [generator.integers(0, (756, 504), (size, 2)).astype(np.uint16) for size in (150, 0, 1, 64, 300)]
+    sets.append(np.array([(0, 0), (755, 0), (0, 503), (755, 503)], np.uint16))
+    stored = Ragged.of(sets)
+    sketches = matching.sketches(stored.values, stored.bounds)
+    for points, sketch in zip(sets, sketches, strict=True):
+        bits = np.unpackbits(sketch.view(np.uint8), bitorder="little").reshape(2, -1)
+        assert np.array_equal(bits, np.pad(oracles.sketch(points), [(0, 0), (0, 10)]))
+        estimates = matching.estimated_shares(sketch, len(points), sketches, stored.bounds)
+        np.testing.assert_allclose(estimates, [oracles.estimated_share(points, other) for other in sets], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("left", "top", "width", "height"), [(0, 0, 32, 32), (7, 7, 25, 25), (2, 0, 29, 32)])
+def test_the_best_offset_of_a_crop_equals_the_oracle(left, top, width, height):
+    whole, noise = np.random.default_rng(0).normal(size=(2, 32, 32)).astype(np.float32)
+    part = (whole + noise)[top : top + height, left : left + width].copy()
+    found = copies._best_offset(part, whole)
+    assert found == pytest.approx(oracles.best_offset(part, whole), rel=1e-4)
+    assert found[1:] == (left, top)

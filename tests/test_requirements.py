@@ -13,7 +13,7 @@ ALLOWED = {requirement.name: requirement.specifier for requirement in map(Requir
 
 @pytest.mark.parametrize(
     ("name", "version"),
-    [("numpy", "2.0.0"), ("opencv-python-headless", "4.10.0.82"), ("pillow-heif", "1.8.1")],
+    [("numpy", "2.0.0"), ("opencv-python-headless", "4.10.0.82"), ("pillow-heif", "1.8.1"), ("redis", "5.2.0")],
 )
 def test_a_version_that_is_known_to_be_bad_is_not_allowed(name, version):
     assert version not in ALLOWED[name]

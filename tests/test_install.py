@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import site
 import subprocess
 import sys
 import venv
@@ -41,7 +40,8 @@ def test_the_main_job_runs_beside_a_users_own_modules(origin, caches, scenes, tm
     package = next(tmp_path.glob("*.whl")) if origin == "wheel" else f"git+file://{project}"
     call(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", package)
     [packages] = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))  # The libraries, not the checkout.
+    libraries = [path for path in sys.path if path.endswith("-packages")]  # The libraries, not the checkout.
+    (packages / "libraries.pth").write_text("\n".join(libraries))
     shutil.rmtree(project)
     if caches == "unwritable":
         forbid_caches(packages, tmp_path, monkeypatch)

@@ -41,7 +41,7 @@ def test_more_of_the_querys_class_comes_first():
 def test_a_near_copy_stays_first():
     for seed in range(20):
         query, nearest, _ = clusters(160, seed)
-        copy = unit(query + np.random.default_rng(100 + seed).normal(size=32) * 0.08)
+        copy = unit(query + np.random.default_rng(100 + seed).normal(size=32) * 0.12)
         scores = rerank(query, np.vstack([copy, nearest]))
         assert scores.argmax() == 0
         assert scores[0] <= 1

@@ -2,8 +2,10 @@
 
 import os
 import secrets
+import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -75,11 +77,18 @@ class Service:
 
 
 class Redis(Service):
-    def __init__(self, folder, host="127.0.0.1"):
+    """With `tls`, a (certificate, key) pair of files, `tls_url` serves TLS too. `options` go to the server."""
+
+    def __init__(self, folder, host="127.0.0.1", *, tls=None, options=()):
         port, self.password = free_port(), secrets.token_hex(8)
         self.url = f"redis://:{self.password}@{host}:{port}/0"
         self.client = redis.Redis.from_url(self.url, retry=None)
-        options = ["--bind", host, "--port", port, "--save", "", "--requirepass", self.password]
+        options = ["--bind", host, "--port", port, "--save", "", "--requirepass", self.password, *options]
+        if tls:
+            tls_port = free_port()
+            self.tls_url = f"rediss://:{self.password}@{host}:{tls_port}/0"
+            options += ["--tls-port", tls_port, "--tls-cert-file", tls[0], "--tls-key-file", tls[1]]
+            options += ["--tls-ca-cert-file", tls[0]]
         super().__init__(["redis-server", *options], folder / "redis.log")
 
     def is_ready(self):
@@ -87,7 +96,9 @@ class Redis(Service):
 
 
 class Minio(Service):
-    def __init__(self, folder, host="127.0.0.1"):
+    """With `tls`, a (certificate, key) pair of files, it serves HTTPS. With `region`, it refuses any other."""
+
+    def __init__(self, folder, host="127.0.0.1", *, tls=None, region=None):
         address, secret = f"{host}:{free_port()}", secrets.token_hex(8)
         self.access = {
             "AWS_ENDPOINT_URL": f"http://{address}",
@@ -96,10 +107,18 @@ class Minio(Service):
         }
         env = {"MINIO_ROOT_USER": "scenedex", "MINIO_ROOT_PASSWORD": secret}
         command = ["minio", "server", folder / "minio", "--address", address, "--quiet"]
+        if region:
+            env["MINIO_SITE_REGION"] = region
+        if tls:
+            (folder / "certs").mkdir(parents=True, exist_ok=True)
+            shutil.copy(tls[0], folder / "certs/public.crt")
+            shutil.copy(tls[1], folder / "certs/private.key")
+            command += ["--certs-dir", folder / "certs"]
+            self.access |= {"AWS_ENDPOINT_URL": f"https://{address}", "AWS_CA_BUNDLE": str(tls[0])}
         super().__init__(command, folder / "minio.log", env | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"})
 
     def is_ready(self):
-        return answers(self.access["AWS_ENDPOINT_URL"] + "/minio/health/cluster")
+        return answers(self.access["AWS_ENDPOINT_URL"] + "/minio/health/cluster", self.access.get("AWS_CA_BUNDLE"))
 
 
 class Worker(Service):
@@ -120,6 +139,9 @@ class Server(Service):
         return answers(self.url + "/healthz")
 
 
-def answers(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
+def answers(url, ca_file=None):
+    handlers = [urllib.request.ProxyHandler({})]
+    if ca_file:
+        handlers.append(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file)))
+    with urllib.request.build_opener(*handlers).open(url, timeout=5):
         return True

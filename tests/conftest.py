@@ -2,6 +2,7 @@ import json
 import os
 import secrets
 import shutil
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,11 @@ from scenedex import Collection
 def _own_settings(tmp_path_factory):
     for name in [name for name in os.environ if name.startswith(("SCENEDEX_", "AWS_"))]:
         del os.environ[name]
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]
+    os.environ["NO_PROXY"] = "*"  # On macOS, Python would fall back on the system's proxies.
+    os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
+    os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9"  # Until the `minio` fixture starts one. Never AWS.
     os.environ["SCENEDEX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     threadpool_limits(1)
 
@@ -70,6 +76,18 @@ def minio(tmp_path_factory, _own_settings):
     with Minio(tmp_path_factory.mktemp("minio")) as server:
         os.environ.update(server.access)
         yield server
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """The files of a self-signed certificate for 127.0.0.1, and of its key."""
+    require_program("openssl")
+    folder = tmp_path_factory.mktemp("tls")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=tests -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-out", "cert.pem", "-keyout", "key.pem"], cwd=folder, check=True, capture_output=True
+    )
+    return folder / "cert.pem", folder / "key.pem"
 
 
 @pytest.fixture

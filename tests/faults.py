@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 from services import SCENEDEX, Service, wait_until
 
+from scenedex.watching import Watcher
 from scenedex_storage.errors import UnavailableError
 from scenedex_storage.folder import FolderStore
 from scenedex_storage.s3 import S3Store
@@ -38,6 +39,20 @@ class InProcess:
 
     def close(self):
         pass
+
+
+class Deadline(Watcher):
+    """Fails a run that would wait without end, and keeps what it was shown."""
+
+    def __init__(self, seconds):
+        super().__init__()
+        self.shown, self._end = [], time.monotonic() + seconds
+
+    def show(self, message):
+        self.shown.append(message)
+
+    def check(self):
+        assert time.monotonic() < self._end, f"still waiting: {self.shown}"
 
 
 class Crash(BaseException):

@@ -1,115 +1,148 @@
 """A client for one S3 bucket, shared by the S3 store and by S3 sources."""
 
 import io
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from urllib.parse import urlsplit
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TypeVar
+from xml.etree.ElementTree import ParseError
 
-import certifi
 import urllib3
 from minio import Minio
-from minio.credentials.providers import IamAwsProvider
 from minio.datatypes import Object
-from minio.error import InvalidResponseError, S3Error, ServerError
+from minio.helpers import check_bucket_name
 
-from scenedex_storage.errors import MissingObjectError, ScenedexError, UnavailableError, UsageError
+from scenedex_storage.errors import UsageError
+from scenedex_storage.patience import patiently
+from scenedex_storage.s3_faults import Faults
+from scenedex_storage.s3_settings import Settings, find_keys
+from scenedex_storage.s3_transport import ErrorResponse, Transport
 
-_BUSY = {409, 429, 500, 502, 503, 504}
+_Result = TypeVar("_Result")
+_PAGE = 1000  # The most keys that S3 lists in one reply.
 
 
 class Bucket:
-    """Settings come from the `AWS_` variables. For the store, those that start `SCENEDEX_STORE_` come first."""
+    """A store needs keys. Without any, a source is read unsigned, as a public bucket allows."""
 
-    def __init__(self, name: str, *, for_store: bool = False) -> None:
-        def setting(suffix: str) -> str | None:
-            return (for_store and os.environ.get(f"SCENEDEX_STORE_{suffix}")) or os.environ.get(f"AWS_{suffix}")
-
-        self.name = name
-        endpoint = urlsplit(setting("ENDPOINT_URL") or "https://s3.amazonaws.com")
-        if endpoint.scheme not in ("http", "https") or endpoint.username or endpoint.path.strip("/"):
-            raise UsageError("AWS_ENDPOINT_URL must look like https://host:port, with no user name or path")
-        from_instance = os.environ.get("SCENEDEX_INSTANCE_CREDENTIALS") == "1"
-        if not from_instance and not (setting("ACCESS_KEY_ID") and setting("SECRET_ACCESS_KEY")):
+    def __init__(self, name: str, settings: Settings | None = None, *, for_store: bool = False) -> None:
+        self.name, self._for_store = name, for_store
+        try:
+            check_bucket_name(name)
+        except ValueError:
+            raise UsageError("an S3 address looks like s3://bucket/prefix; this one has no valid bucket name") from None
+        self._settings = settings or Settings.read(for_store=for_store)
+        self._keys = find_keys(self._settings)
+        if for_store and not self._keys:
             raise UsageError(
-                f"s3://{name} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or SCENEDEX_INSTANCE_CREDENTIALS=1"
+                f"s3://{name} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE, "
+                "or SCENEDEX_INSTANCE_CREDENTIALS=1"
             )
-        self._host = endpoint.netloc
-        self._http = urllib3.PoolManager(
-            timeout=urllib3.Timeout(connect=3, read=8),
-            retries=False,
-            maxsize=16,
-            ca_certs=os.environ.get("SSL_CERT_FILE") or certifi.where(),
-        )
-        with self._explained(""):
-            self._client = Minio(
-                endpoint.netloc,
-                access_key=setting("ACCESS_KEY_ID"),
-                secret_key=setting("SECRET_ACCESS_KEY"),
-                session_token=setting("SESSION_TOKEN"),
-                credentials=IamAwsProvider() if from_instance else None,
-                secure=endpoint.scheme == "https",
-                region=setting("REGION") or "us-east-1",
-                http_client=self._http,
-            )
+        self._http = Transport(self._settings)
+        self._faults = Faults(self._settings.host, self._http.proxy_variable, self._keys)
+        self._use_region(self._settings.region)
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
-        if length == 0:
-            return b""
-        with self._explained(key):
+        def read() -> bytes:
             response = self._client.get_object(self.name, key, offset, length or 0)
             try:
                 return response.read()
             finally:
                 response.release_conn()
 
+        return b"" if length == 0 else self._request(key, read, one_object=not self._for_store)
+
+    def stat(self, key: str) -> Object | None:
+        """The object as a listing would give it. None if it is absent or refused: the reply does not say why."""
+
+        def head() -> Object | None:
+            try:
+                return self._client.stat_object(self.name, key)
+            except ErrorResponse as response:
+                if response.status in (400, 403, 404) and response.region in ("", self._region):
+                    return None
+                raise
+
+        return self._request(key, head)
+
     def create(self, key: str, data: bytes) -> bool:
         """Write if the key is absent. The client cannot send `If-None-Match`, so the request is presigned."""
-        with self._explained(key):
+
+        def put() -> bool:
             address = self._client.presigned_put_object(self.name, key)
-            response = self._http.request("PUT", address, body=data, headers={"If-None-Match": "*"})
-            if response.status not in (200, 412):
-                raise (S3Error.fromxml(response) if b"<Error>" in response.data else ServerError("", response.status))
-        return response.status == 200
+            try:
+                self._http.urlopen("PUT", address, body=data, headers={"If-None-Match": "*"})
+            except ErrorResponse as response:
+                if response.status == 412:
+                    return False
+                raise
+            return True
+
+        return self._request(key, put)
 
     def replace(self, key: str, data: bytes) -> None:
-        with self._explained(key):
-            self._client.put_object(self.name, key, io.BytesIO(data), len(data))
+        self._request(key, lambda: self._client.put_object(self.name, key, io.BytesIO(data), len(data)))
 
     def ensure(self) -> None:
         """Make the bucket unless it exists."""
-        with self._explained(""):
+
+        def make() -> None:
             try:
-                if not self._client.bucket_exists(self.name):
-                    self._client.make_bucket(self.name)
-            except S3Error as error:
-                # Keys that may use one prefix only cannot ask about the bucket; the next write will tell.
-                if error.code not in ("BucketAlreadyOwnedByYou", "AccessDenied"):
+                self._client.bucket_exists(self.name)
+                return
+            except ErrorResponse as response:
+                if response.status == 403:  # Keys that may use one prefix only cannot ask; the next write will tell.
+                    return
+                if response.status != 404:
+                    raise
+            try:
+                self._client.make_bucket(self.name)
+            except ErrorResponse as response:
+                if response.code not in ("BucketAlreadyOwnedByYou", "BucketAlreadyExists", "AccessDenied"):
                     raise
 
+        self._request("", make)
+
     def delete(self, key: str) -> None:
-        with self._explained(key):
-            self._client.remove_object(self.name, key)
+        self._request(key, lambda: self._client.remove_object(self.name, key))
 
     def list(self, prefix: str, after: str | None = None) -> Iterator[Object]:
-        with self._explained(prefix):
-            yield from self._client.list_objects(self.name, prefix, recursive=True, start_after=after)
+        """Each page is waited for by itself, so a long listing survives a dropped connection."""
 
-    @contextmanager
-    def _explained(self, key: str) -> Iterator[None]:
-        # The libraries' own messages can hold a signed address, so none of them is passed on.
-        where, silent = f"s3://{self.name}/{key}", f"S3 at {self._host} does not answer"
+        def page() -> tuple[Object, ...]:
+            return tuple(islice(self._client.list_objects(self.name, prefix, recursive=True, start_after=after), _PAGE))
+
+        while True:
+            listed = patiently(lambda: self._request(prefix, page))
+            yield from listed
+            if len(listed) < _PAGE:
+                return
+            after = listed[-1].object_name
+
+    def _use_region(self, region: str) -> None:
+        host, secure = self._settings.host, self._settings.secure
         try:
-            yield
-        except S3Error as error:
-            if error.code in ("NoSuchKey", "NoSuchBucket"):
-                raise MissingObjectError(f"{where} does not exist") from None
-            if error.response.status in _BUSY:
-                raise UnavailableError(f"{silent} ({error.code})") from None
-            raise ScenedexError(f"S3 refuses {where}: {error.code}: {error.message}") from None
-        except urllib3.exceptions.SSLError:
-            raise ScenedexError(f"no secure connection to S3 at {self._host}; check AWS_ENDPOINT_URL") from None
-        except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError, OSError) as error:
-            raise UnavailableError(f"{silent} ({type(error).__name__})") from None
+            self._client = Minio(host, credentials=self._keys, secure=secure, region=region, http_client=self._http)
+        except ValueError as error:
+            raise UsageError(f"{error}; check AWS_ENDPOINT_URL and AWS_REGION") from None
+        self._region = region
+
+    def _request(self, key: str, call: Callable[[], _Result], *, one_object: bool = False) -> _Result:
+        where, region = f"s3://{self.name}/{key}", self._region
+        try:
+            try:
+                return call()
+            except ErrorResponse as response:
+                # S3 names the right region when it refuses another. The client's own way of asking
+                # needs one more permission, and does not work unsigned.
+                if response.status not in (301, 307, 400) or response.region in ("", region):
+                    raise
+                self._use_region(response.region)
+            return call()
+        except ErrorResponse as response:
+            raise self._faults.of_response(response, where, one_object=one_object) from None
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._faults.of_connection(error) from None
+        except ParseError:
+            raise self._faults.of_nonsense() from None
         except ValueError as error:
             raise UsageError(f"{where}: {error}") from None

@@ -21,6 +21,14 @@ class UnavailableError(ScenedexError):
     """A server or a worker does not answer. Trying again later may succeed."""
 
 
+class RefusedError(ScenedexError):
+    """A server refuses these keys or settings. Trying again will not help until they change."""
+
+
+class ObjectRefusedError(ScenedexError):
+    """S3 refuses one object, such as an archived one. Others may still be read."""
+
+
 class CancelledError(ScenedexError):
     """A run was asked to stop. What it had finished is kept."""
 

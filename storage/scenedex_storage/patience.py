@@ -1,5 +1,6 @@
 """Waiting out an outage."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,13 +27,17 @@ def patience(seconds: float, tell: Callable[[str], None] = lambda _: None) -> It
 
 
 def patiently(call: Callable[[], _Result]) -> _Result:
-    """Repeat `call` while it raises UnavailableError, for as long as the current patience allows."""
+    """Repeat `call` while it raises UnavailableError, for as long as the current patience allows.
+
+    The wait counts from the first failure, since a transfer can be cut after it has run for longer than that.
+    """
     seconds, tell = _waiting.get()
-    deadline = time.monotonic() + seconds
+    deadline = math.inf
     while True:
         try:
             return call()
         except UnavailableError as error:
+            deadline = min(deadline, time.monotonic() + seconds)
             if time.monotonic() >= deadline:
                 raise
             tell(f"{error}; waiting for it")

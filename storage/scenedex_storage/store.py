@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from scenedex_storage.addresses import check_location
 from scenedex_storage.errors import UsageError
 
 
@@ -41,12 +42,13 @@ class Store(Protocol):
 def open_store(location: str | os.PathLike[str]) -> Store:
     """The store at a folder or an `s3://bucket/prefix`. Nothing is read or written yet."""
     text = os.fspath(location)
+    check_location(text, "a store is a folder or s3://bucket/prefix")
     if text.startswith("s3://"):
         from scenedex_storage.s3 import S3Store
 
         return S3Store(text)
     if "://" in text:
-        raise UsageError(f"a store is a folder or s3://bucket/prefix, not a {text.partition('://')[0]}:// address")
+        raise UsageError("a store is a folder or s3://bucket/prefix, not another kind of address")
     from scenedex_storage.folder import FolderStore
 
     return FolderStore(Path(os.path.realpath(os.path.expanduser(text))))

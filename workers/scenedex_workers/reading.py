@@ -4,27 +4,34 @@ import os
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from scenedex_storage.errors import MissingObjectError, ObjectRefusedError, UnreadableImageError
 from scenedex_storage.patience import patiently
 from scenedex_workers import limits
 
 if TYPE_CHECKING:
     from scenedex_storage.bucket import Bucket
+    from scenedex_storage.s3_settings import Settings
+
+# These fail one file. Any other error, such as a refused key, would meet every file, so it stops the run.
+FILE_ERRORS = (OSError, MissingObjectError, ObjectRefusedError, UnreadableImageError)
 
 
 @lru_cache(maxsize=16)
-def bucket(name: str) -> "Bucket":
+def _bucket(name: str, settings: "Settings") -> "Bucket":
     from scenedex_storage.bucket import Bucket
 
-    return Bucket(name)
+    return Bucket(name, settings)
 
 
 def split_url(url: str) -> tuple["Bucket", str]:
+    from scenedex_storage.s3_settings import Settings
+
     name, _, key = url.removeprefix("s3://").partition("/")
-    return bucket(name), key
+    return _bucket(name, Settings.read()), key
 
 
 def read(path: str) -> bytes:
-    """Raises OSError for a file, and ScenedexError for S3 or past the size limit."""
+    """Raises one of FILE_ERRORS if the fault is this file's, and another ScenedexError if it is the server's."""
     if path.startswith("s3://"):
         source, key = split_url(path)
         return patiently(lambda: source.get(key))

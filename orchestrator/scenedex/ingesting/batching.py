@@ -110,7 +110,7 @@ class Batcher:
             try:
                 loaded.append(found if found.data is not None else replace(found, data=reading.read(found.path)))
                 readable.append(index)
-            except (OSError, ScenedexError) as error:
+            except reading.FILE_ERRORS as error:
                 self.committer.fail(batch[np.array([index])], [cause_of(error)], State.RETRY)
         return Batch(batch.rows[readable], loaded)
 
@@ -132,7 +132,8 @@ class Batcher:
             self.committer.fail(batch[bad], [images[index].cause for index in bad], states)
         if len(unseen) and (job := self._job(batch[unseen], stage=True)):
             self._dispatcher.add(job)
-            if len(unseen) >= _FEWEST and not self._stage_all:
+            # A file that cannot be read here either says nothing about the worker.
+            if isinstance(job.request, Extract) and len(job.request.items) >= _FEWEST and not self._stage_all:
                 self._dispatcher.watcher.tell("a worker cannot see the source, so files now go through the store")
                 self._stage_all = True
         self.committer.commit()

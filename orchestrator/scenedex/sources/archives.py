@@ -18,7 +18,6 @@ import zstandard
 
 from scenedex.sources.found import Found, Listed, Problem, Skipped, cause_of
 from scenedex.sources.kinds import ARCHIVE, HEAD, Kind, Selection
-from scenedex_storage.errors import ScenedexError
 from scenedex_storage.patience import patiently
 from scenedex_workers import limits, reading
 
@@ -58,7 +57,7 @@ def members(archive: Found, selection: Selection, wanted: Wanted) -> Iterator[Li
                 path = f"{archive.path}/{name}" + (f" ({names[name]})" if names[name] > 1 else "")
                 folder = name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
                 yield _listed(member, Found(path, member.size, member.stamp, folder), name, selection, wanted)
-    except (*_ERRORS, ScenedexError) as error:
+    except (*_ERRORS, *reading.FILE_ERRORS) as error:
         yield Problem(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
 
 

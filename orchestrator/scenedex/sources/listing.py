@@ -5,30 +5,33 @@ import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xxhash
 
 from scenedex.sources import archives
 from scenedex.sources.found import Found, Listed, Problem, Skipped, cause_of
 from scenedex.sources.kinds import ARCHIVE, HEAD, Kind, Selection
-from scenedex_storage.errors import NotFoundError, ScenedexError, UsageError
+from scenedex_storage.addresses import check_location
+from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.marker import MARKER
 from scenedex_storage.patience import patiently
 from scenedex_workers import reading
 
+if TYPE_CHECKING:
+    from scenedex_storage.bucket import Bucket
+
 Location = str | os.PathLike[str]
-_PAGE = 1000
 
 
 def canonical(source: Location) -> str:
     """The one spelling of a path or an S3 address."""
     text = os.fspath(source)
+    check_location(text, "an image source is a file, a folder or an s3:// address")
     if text.startswith("s3://"):
         return text.rstrip("/")
-    if not text or "\0" in text or text.startswith(("http://", "https://")):
-        raise UsageError(f"{text.partition('?')[0]!r} is not a file, a folder or an s3:// address")
+    if not text or "\0" in text:
+        raise UsageError(f"{text!r} is not a file, a folder or an s3:// address")
     return os.path.realpath(os.path.expanduser(text))
 
 
@@ -107,31 +110,43 @@ class Lister:
 
     def _prefix(self, source: str) -> Iterator[Listed]:
         bucket, prefix = reading.split_url(source)
-        after = None
-
-        def page() -> list[Any]:
-            return list(islice(bucket.list(prefix, after), _PAGE))
-
-        while listed := patiently(page):
-            for each in listed:
-                after = each.object_name
-                path = f"s3://{bucket.name}/{after}"
-                if after.endswith("/") or not is_under(path, source) or (self.store and is_under(path, self.store)):
-                    continue
-                head = partial(patiently, partial(bucket.get, after, 0, min(HEAD, each.size)))
-                try:
-                    kind = self.selection.kind(path[len(source) + 1 :] or after.rpartition("/")[2], head)
-                except ScenedexError as error:
-                    yield Problem(path, str(error))
-                    continue
-                stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
-                yield from self._expanded(kind, Found(path, each.size, stamp, path.split("/")[-2]))
+        for each in _objects(bucket, prefix):
+            key = each.object_name
+            path = f"s3://{bucket.name}/{key}"
+            if key.endswith("/") or (self.store and is_under(path, self.store)):
+                continue
+            head = partial(patiently, partial(bucket.get, key, 0, min(HEAD, each.size)))
+            try:
+                kind = self.selection.kind(path[len(source) + 1 :] or key.rpartition("/")[2], head)
+            except reading.FILE_ERRORS as error:
+                yield Problem(path, str(error))
+                continue
+            stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
+            yield from self._expanded(kind, Found(path, each.size, stamp, path.split("/")[-2]))
 
     def _expanded(self, kind: Kind, found: Found) -> Iterator[Listed]:
         if kind is Kind.ARCHIVE:
             yield from archives.members(found, self.selection, self.wanted)
         else:
             yield found if kind is Kind.IMAGE else Skipped(found.path)
+
+
+def _objects(bucket: "Bucket", prefix: str) -> Iterator[Any]:
+    """The object with this very key, and those below it.
+
+    Without its slash, the prefix would list its neighbours too, which keys for one folder may not do.
+    """
+    itself = patiently(lambda: bucket.stat(prefix)) if prefix else None
+    if itself:
+        yield itself
+    listed = False
+    try:
+        for each in bucket.list(f"{prefix}/" if prefix else ""):
+            listed = True
+            yield each
+    except RefusedError:
+        if listed or not itself:  # Reading one named object takes no right to list.
+            raise
 
 
 def _head(path: str) -> bytes:

@@ -7,7 +7,6 @@ from scenedex.sources.found import Found
 from scenedex.sources.kinds import Selection
 from scenedex.sources.listing import Lister, archive_of
 from scenedex_storage.entry import content_hash
-from scenedex_storage.errors import ScenedexError
 from scenedex_workers import reading
 
 
@@ -25,7 +24,7 @@ class Presence:
             if os.path.realpath(path) != path or (status := os.stat(path)).st_size != size:
                 return False
             return status.st_mtime_ns == stamp or content_hash(reading.read(path))[0] == content
-        except (OSError, ScenedexError):
+        except reading.FILE_ERRORS:
             return False
 
 

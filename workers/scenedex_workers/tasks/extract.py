@@ -52,13 +52,20 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
     staged = objects.open(request.staged).column("files") if request.staged else None
     images, blind = [], False
     for item in request.items:
-        allow(seconds_per_image())
+        # A transfer has the connection's own time limits, and on a slow link may take longer than a decoder may.
+        allow(request.seconds if item.staged is not None or item.path.startswith("s3://") else seconds_per_image())
+        data = None
         if staged is not None and item.staged is not None:
             data = staged.row(item.staged).tobytes()
-        elif blind or (data := _read_directly(item)) is None:
-            blind = item.path.startswith("s3://")  # Each further try would wait for the same server.
+        elif not (blind and item.path.startswith("s3://")):
+            try:
+                data = _read_directly(item)
+            except ScenedexError:
+                blind = True  # Each further try would wait for the same server, or be refused by it.
+        if data is None:
             images.append(Extracted(unseen=True))
             continue
+        allow(seconds_per_image())
         try:
             picture = decode(data)
             allow(request.seconds)  # The first image also compiles the kernels.
@@ -88,6 +95,6 @@ def _read_directly(item: Item) -> bytes | None:
         if not item.path.startswith("s3://") and os.stat(item.path).st_mtime_ns != item.stamp:
             return None
         data = reading.read(item.path)
-    except (OSError, ScenedexError):
+    except reading.FILE_ERRORS:
         return None
     return data if len(data) == item.size else None

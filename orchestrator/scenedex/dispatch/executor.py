@@ -19,5 +19,8 @@ class Executor(Protocol):
     def poll(self, wait: float) -> list[tuple[str, str | Mishap]]:
         """The tickets that have ended, each with its reply or its mishap."""
 
+    def avoid(self, worker: str, queue: str) -> bool:
+        """Send this worker nothing more, and say whether another one serves the queue."""
+
     def close(self) -> None:
         """Give up the tasks that have not ended."""

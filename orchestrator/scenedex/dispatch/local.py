@@ -52,6 +52,9 @@ class LocalExecutor:
         self._start()
         return [(ticket, Mishap.CRASHED if crashed else future.result())]
 
+    def avoid(self, worker: str, queue: str) -> bool:
+        return False  # All processes have the same keys and mounts.
+
     def close(self) -> None:
         for pool in self._busy.values():
             pool.shutdown(kill_workers=True)

@@ -7,7 +7,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar, get_args
 
@@ -142,9 +142,17 @@ class Dispatcher:
         error = failure and failure.error()
         if isinstance(error, UnavailableError):
             self._check_silence()
-            self.watcher.tell(f"for a worker, {error}; waiting for it")
+            worker = f"worker {failure.worker}" if failure.worker else "a worker"
+            self.watcher.tell(f"for {worker}, {error}; waiting for it")
             self._waiting.appendleft(job)
             return
+        if failure and failure.worker:
+            if self._executor.avoid(failure.worker, job.request.queue):
+                self.watcher.tell(f"going on without worker {failure.worker}: {error}")
+                self._waiting.appendleft(job)
+                return
+            message = f"every {job.request.queue} worker refuses the work; {failure.worker} says: {error}"
+            error = replace(failure, message=message).error()
         self._forget(job)
         self._crashes, self._heard = 0, time.monotonic()
         if error:
@@ -173,7 +181,10 @@ class Dispatcher:
         now, queue = time.monotonic(), next(iter(self._jobs.values())).request.queue
         if self._executor.slots(queue):
             self._served = now
-        missing = f"no worker is serving the {queue} queue; start one with `scenedex worker`"
+        missing = (
+            f"no worker is serving the {queue} queue; "
+            "set SCENEDEX_BROKER to the broker that is in use here, and start one with `scenedex worker`"
+        )
         if now - self._served > self._timeouts.no_worker:
             raise UnavailableError(missing)
         if now - self._heard > self._timeouts.busy:

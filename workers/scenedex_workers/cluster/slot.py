@@ -3,14 +3,16 @@
 import logging
 import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import structlog
 from celery import signals
 from celery.exceptions import SecurityWarning
+from celery.worker.consumer import Consumer
 
-from scenedex_storage.errors import UnavailableError
+from scenedex_storage.errors import RefusedError, UnavailableError
 from scenedex_storage.patience import patience, patiently
 from scenedex_workers.cluster.broker import TASK, Broker, queue_name
 from scenedex_workers.tasks import running
@@ -38,8 +40,11 @@ def log_as_json() -> None:
     logging.getLogger("scenedex").setLevel(logging.INFO)
 
 
-def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> None:
-    """Take tasks until Redis goes away. `held` is shared memory that tells the supervisor which one is running."""
+def serve(url: str, queues: list[str], name: str, held: Any, refusal: Any, parent: int) -> None:
+    """Take tasks until Redis goes away.
+
+    Two pieces of shared memory inform the supervisor: `held` of the running task, and `refusal` of a lasting fault.
+    """
     from scenedex_workers.warmth import warm_up
 
     running.follow_parent(parent)
@@ -48,13 +53,28 @@ def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> Non
     warm_up()
     broker = Broker(url)
 
+    @contextmanager
+    def ending_if_refused() -> Iterator[None]:
+        # Celery would log the error and end as it does in an outage, and the slot would be restarted without end.
+        try:
+            yield
+        except RefusedError as error:
+            refusal.value = str(error).encode()[: len(refusal) - 1]
+            os._exit(1)
+
+    class ReportingConsumer(Consumer):  # type: ignore[misc]
+        def start(self) -> None:
+            with ending_if_refused(), broker.explained():
+                super().start()
+
     def run(task: Any, replies: str, kind: str, text: str) -> None:
         def deliver(answer: str) -> None:
-            with suppress(UnavailableError), patience(_REPLY_PATIENCE):  # The orchestrator will send it again.
+            # If the reply is lost, the orchestrator sends the task again.
+            with ending_if_refused(), suppress(UnavailableError), patience(_REPLY_PATIENCE):
                 patiently(lambda: broker.reply(replies, task.request.id, answer))
 
         held.value = f"{task.request.id} {replies}".encode()
-        running.run(kind, text, deliver)
+        running.run(kind, text, deliver, name)
         held.value = b""
 
     broker.app.task(name=TASK, bind=True)(run)
@@ -64,6 +84,7 @@ def serve(url: str, queues: list[str], name: str, held: Any, parent: int) -> Non
     broker.app.Worker(
         hostname=name,
         pool_cls="solo",
+        consumer_cls=ReportingConsumer,
         concurrency=1,
         queues=list(map(queue_name, queues)),
         redirect_stdouts=False,

@@ -12,11 +12,11 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from scenedex_storage.errors import UnavailableError, UsageError
+from scenedex_storage.errors import RefusedError, UnavailableError, UsageError
 from scenedex_workers.cluster import slot
-from scenedex_workers.cluster.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, host_queue
+from scenedex_workers.cluster.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, host_queue, own_queue
 from scenedex_workers.messages import QUEUES
-from scenedex_workers.tasks.running import ENVIRONMENT
+from scenedex_workers.tasks.running import ENVIRONMENT, seconds_per_image
 
 _log = logging.getLogger("scenedex.worker")
 _spawning = multiprocessing.get_context("spawn")
@@ -27,6 +27,7 @@ class _Slot:
         self.queues = queues
         self.process: BaseProcess | None = None
         self.held = _spawning.RawArray("c", 256)
+        self.refusal = _spawning.RawArray("c", 1024)
 
     @property
     def task(self) -> list[str]:
@@ -35,8 +36,9 @@ class _Slot:
 
     def start(self, url: str, name: str) -> None:
         self.held.value = b""
+        queues = [*self.queues, *(own_queue(queue, name) for queue in self.queues), host_queue()]
         self.process = _spawning.Process(
-            target=slot.serve, args=(url, [*self.queues, host_queue()], name, self.held, os.getpid())
+            target=slot.serve, args=(url, queues, name, self.held, self.refusal, os.getpid())
         )
         self.process.start()
 
@@ -48,7 +50,11 @@ class _Slot:
 
 
 def work(url: str, queues: Sequence[str], concurrency: int) -> None:
-    """Serve until SIGINT or SIGTERM. Ingest and reduce share `concurrency` slots; queries get their own."""
+    """Serve until SIGINT, SIGTERM or a lasting fault of Redis.
+
+    Ingest and reduce share `concurrency` slots; queries get their own.
+    """
+    seconds_per_image()  # A wrong setting stops this worker now, and not someone's ingest later.
     if not queues or not set(queues) <= set(QUEUES):
         raise UsageError(f"the queues are {', '.join(QUEUES)}")
     broker, name = Broker(url), f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
@@ -67,7 +73,7 @@ def work(url: str, queues: Sequence[str], concurrency: int) -> None:
     finally:
         for each in slots:
             each.stop()
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, RefusedError):
             broker.leave(name)
 
 
@@ -80,6 +86,8 @@ def _supervise(broker: Broker, url: str, name: str, slots: list[_Slot]) -> None:
             broker.beat(Heartbeat(name, socket.gethostname(), capacity, tickets, broker.now()))
             for each in slots:
                 if each.process and not each.process.is_alive():
+                    if each.refusal.value:
+                        raise RefusedError(each.refusal.value.decode(errors="replace"))
                     _log.warning("slot ended", extra={"status": each.process.exitcode, "in_task": bool(each.task)})
                     if each.task:
                         broker.reply(each.task[1], each.task[0], CRASHED)

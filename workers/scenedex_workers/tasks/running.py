@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,16 +30,21 @@ ONE_THREAD = dict.fromkeys(
 # glibc would hand each image's arrays back to the system, and fault them in again for the next.
 ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 _STORE_PATIENCE = 5
+_LONGEST_TIMER = 10**8  # Seconds. Some systems refuse more.
 _log = logging.getLogger("scenedex.worker")
 _guarded = False
 
 
 @dataclass(frozen=True)
 class Failure:
-    """An error on its way to the orchestrator, which raises it again."""
+    """An error on its way to the orchestrator, which raises it again.
+
+    `worker` is set if the fault lies in that worker's keys or mounts, so that another worker may succeed.
+    """
 
     kind: str
     message: str
+    worker: str = ""
 
     def error(self) -> errors.ScenedexError:
         kind: type[errors.ScenedexError] = getattr(errors, self.kind, errors.ScenedexError)
@@ -50,33 +56,38 @@ def serve(request: messages.Request[Any], objects: Objects) -> Any:
     return getattr(importlib.import_module(f"scenedex_workers.tasks.{module}"), function)(request, objects)
 
 
-def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None) -> str:
+def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None, worker: str = "") -> str:
     """Serve a request in this process's main thread, and return `[reply, failure]`. `deliver` gets that sooner."""
     global _guarded
     _guarded, started = True, time.monotonic()
-    reply = failure = None
+    reply = failure = objects = None
     try:
         request = records.load(text, getattr(messages, kind))
         allow(request.seconds)
         with patience(_STORE_PATIENCE):
-            reply = isinstance(request, messages.Ping) or serve(request, objects_for(request))
+            if isinstance(request, messages.Ping):
+                reply = True
+            else:
+                objects = objects_for(request)
+                reply = serve(request, objects)
     except errors.ScenedexError as error:
-        failure = Failure(type(error).__name__, str(error))
+        refused = objects is None or isinstance(error, errors.RefusedError | errors.WrongStoreError)
+        failure = Failure(type(error).__name__, str(error), worker if refused else "")
     except Exception as error:
         _log.exception("task broke", extra={"task": kind})
         failure = Failure("ScenedexError", f"a worker's {kind} task broke: {error!r}")
     finally:
-        signal.alarm(0)
+        allow(0)
     deliver(answer := records.dump((reply, failure)))
     outcome = {"error": failure.message} if failure else {}
     _log.info("task ended", extra={"task": kind, "seconds": round(time.monotonic() - started, 4), **outcome})
     return answer
 
 
-def allow(seconds: int) -> None:
+def allow(seconds: float) -> None:
     """End this worker process unless it calls again in time. The default action of the alarm stops native code too."""
     if _guarded:
-        signal.alarm(seconds)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
 
 
 def follow_parent(parent: int) -> None:
@@ -91,5 +102,9 @@ def follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def seconds_per_image() -> int:
-    return int(os.environ.get("SCENEDEX_IMAGE_TIMEOUT") or limits.SECONDS_PER_IMAGE)
+def seconds_per_image() -> float:
+    """How long decoding one image may take. Zero means no limit."""
+    with suppress(ValueError):
+        if (seconds := float(os.environ.get("SCENEDEX_IMAGE_TIMEOUT") or limits.SECONDS_PER_IMAGE)) >= 0:
+            return min(seconds, _LONGEST_TIMER)
+    raise errors.UsageError("SCENEDEX_IMAGE_TIMEOUT must be a number of seconds, such as 120 or 1.5")

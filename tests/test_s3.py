@@ -144,7 +144,7 @@ def test_keys_that_fail_after_the_listing_stop_the_run_and_fail_no_image(code, n
 
 def test_an_expired_token_is_one_line_and_status_1(minio, photos, store):
     with Proxy(endpoint(minio), rule=lambda head: "/1.jpg " in head and response(400, "ExpiredToken")) as proxy:
-        for command in ("ingest",):
+        for command in ("ingest", "search"):
             result = run(command, photos, "--store", store, env={"AWS_ENDPOINT_URL": proxy.url})
             assert (result.returncode, result.stderr.count("\n")) == (1, 1)
             assert "renew" in result.stderr

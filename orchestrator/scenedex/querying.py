@@ -63,7 +63,7 @@ def _loaded(found: Found) -> Subject | Problem:
     try:
         limits.check_bytes(found.size)
         return Subject(found.path, reading.read(found.path) if found.data is None else found.data)
-    except (OSError, ScenedexError) as error:
+    except reading.FILE_ERRORS as error:
         return Problem(found.path, cause_of(error))
 
 

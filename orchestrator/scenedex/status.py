@@ -12,7 +12,7 @@ from scenedex.ingesting.report import FailedFile
 from scenedex_storage.attributes import State
 from scenedex_storage.catalog import Catalog
 from scenedex_storage.entry import Run
-from scenedex_storage.errors import UnavailableError
+from scenedex_storage.errors import RefusedError, UnavailableError
 from scenedex_workers.families import Recipe
 from scenedex_workers.messages import QUEUES
 
@@ -97,7 +97,7 @@ def cluster_status(broker: "Broker") -> ClusterStatus:
     try:
         workers = [WorkerStatus(beat.name, beat.slots, len(beat.tickets)) for beat in broker.workers()]
         return ClusterStatus(broker.depths(QUEUES), workers)
-    except UnavailableError as error:
+    except (UnavailableError, RefusedError) as error:
         return ClusterStatus({}, [], str(error))
 
 

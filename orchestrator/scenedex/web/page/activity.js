@@ -80,7 +80,7 @@ function workers({ cluster }) {
     h("p", {}, `Waiting: ${list(cluster.queues)}`),
     cluster.workers.length
       ? table(["Worker", "Slots", "Busy"], cluster.workers.map((worker) => [worker.name, list(worker.slots), worker.busy]))
-      : h("p", { class: "error" }, "No worker is running. Start one with ", h("code", {}, "scenedex worker"), "."),
+      : h("p", { class: "error" }, "No worker is running. Set SCENEDEX_BROKER as for this server, and start one with ", h("code", {}, "scenedex worker"), "."),
   ];
 }
 

@@ -3,9 +3,9 @@
 import random
 import time
 
-from scenedex_storage.entry import Ref, shard_key
-from scenedex_workers.messages import Extracted, Shard
+from scenedex_storage.catalog.entry import Ref, shard_key
 from scenedex_workers.tasks import extract
+from scenedex_workers.tasks.messages import Extracted, Shard
 
 
 def wait(request, objects):

@@ -8,11 +8,11 @@ from contextlib import suppress
 import psutil
 from services import SCENEDEX, Service, wait_until
 
-from scenedex.watching import Watcher
+from scenedex.progress import Watcher
 from scenedex_storage.errors import UnavailableError
-from scenedex_storage.folder import FolderStore
-from scenedex_storage.s3 import S3Store
-from scenedex_workers.cluster.broker import Broker
+from scenedex_storage.stores.folder import FolderStore
+from scenedex_storage.stores.s3 import S3Store
+from scenedex_workers.runtime.broker import Broker
 from scenedex_workers.tasks import running
 
 PARTS = ("pool child", "worker", "orchestrator", "redis", "flush", "minio")

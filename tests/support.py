@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from services import SCENEDEX
 
-from scenedex_storage import shards
-from scenedex_storage.bucket import Bucket
+from scenedex_storage.format import shards
+from scenedex_storage.stores.bucket import Bucket
 
 ROOT = Path(__file__).parents[1]
 

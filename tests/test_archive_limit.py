@@ -11,7 +11,7 @@ from edits import jpeg
 from pictures import scene
 from support import counts, held
 
-from scenedex.sources import archives
+from scenedex.ingest.sources import archives
 
 FORMS = ["zip", "tar.gz", "tar.zst"]
 MIB = 2**20

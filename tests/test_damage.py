@@ -12,8 +12,8 @@ from pictures import scene, write_scenes
 from support import follow, held, ranking, run, upload
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage import log
-from scenedex_storage.store import open_store
+from scenedex_storage.catalog import log
+from scenedex_storage.stores.protocol import open_store
 
 HARMS = {
     "cut": lambda data: data[: len(data) // 2],

@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 from support import counts, shared
 
 from scenedex import ScenedexError
-from scenedex_workers.decoding import decode
+from scenedex_workers.media.decoding import decode
 
 UPRIGHT = photo().resize((192, 128))
 GRAY = np.asarray(UPRIGHT.convert("L"))

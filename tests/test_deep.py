@@ -16,7 +16,7 @@ from services import Server, free_port
 from support import blocks, counts, require, run
 
 from scenedex import Collection, ScenedexError, Watcher
-from scenedex_workers.families import DEFAULT_MODEL
+from scenedex_workers.extract.families import DEFAULT_MODEL
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_with_no_network_the_error_says_what_to_do(deep, scenes, tmp_path):
 
 
 def test_with_nowhere_to_save_a_model_the_error_says_what_to_do(deep, tmp_path, monkeypatch):
-    from scenedex_workers.deep.weights import identified
+    from scenedex_workers.extract.deep.weights import identified
 
     (tmp_path / "file").touch()
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "file/hub"))
@@ -100,7 +100,7 @@ def test_with_nowhere_to_save_a_model_the_error_says_what_to_do(deep, tmp_path, 
 
 
 def test_without_the_extra_the_error_says_how_to_get_it():
-    code = "import sys; sys.modules['torch'] = None; import scenedex_workers.deep"
+    code = "import sys; sys.modules['torch'] = None; import scenedex_workers.extract.deep"
     assert (
         'pip install ".[deep]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )

@@ -9,7 +9,7 @@ import pytest
 from pictures import photo, scene
 
 from scenedex import CornerSettings, features
-from scenedex_storage.columns import Ragged
+from scenedex_storage.format.columns import Ragged
 from scenedex_workers.vision import copies, corners, matching, segmentation
 from scenedex_workers.vision.resizing import resize
 

@@ -8,7 +8,8 @@ from PIL import Image
 
 from scenedex import Collection, ScenedexError, Watcher
 from scenedex_storage.errors import CancelledError
-from scenedex_workers import extraction, families, limits
+from scenedex_workers import limits
+from scenedex_workers.extract import extraction, families
 from scenedex_workers.tasks import reduce
 
 

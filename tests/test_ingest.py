@@ -13,7 +13,7 @@ from support import blocks, counts, held
 from scenedex import Collection, CornerSettings, ScenedexError, Watcher
 from scenedex.dispatch.local import LocalExecutor
 from scenedex_storage.errors import CancelledError
-from scenedex_workers import extraction
+from scenedex_workers.extract import extraction
 
 
 @pytest.fixture

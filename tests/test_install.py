@@ -58,7 +58,7 @@ def test_the_main_job_runs_beside_a_users_own_modules(origin, caches, scenes, tm
     assert json.loads(classified)[0]["label"] == "lines"
     assert any(packages.glob("scenedex_workers/**/*.nbc")) == (caches == "writable")
     assert (packages / "scenedex/web/page/index.html").exists()
-    assert (packages / "scenedex/reports/templates/page.html").exists()
+    assert (packages / "scenedex/output/templates/page.html").exists()
 
 
 def test_the_demo_needs_no_images_of_its_own(tmp_path):

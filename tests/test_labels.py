@@ -13,7 +13,7 @@ from PIL import ImageEnhance
 from support import counts, follow, held, run, upload
 
 from scenedex import Collection
-from scenedex_storage.store import open_store
+from scenedex_storage.stores.protocol import open_store
 
 
 @pytest.fixture(autouse=True)

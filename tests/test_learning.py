@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import shared
 
 from scenedex import HIKClassifier, SceneDescriptor
-from scenedex.evaluating import split
+from scenedex.model.evaluate import split
 from scenedex_workers.learning.exact import ExactSolver
 from scenedex_workers.learning.intersection import gram
 from scenedex_workers.learning.problem import Problem, Setting

@@ -12,17 +12,18 @@ from pictures import save, scene, write_scenes
 from support import counts, held, require
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage import log, patience
-from scenedex_storage.entry import Change, Entry, Ref, content_hash
-from scenedex_storage.marker import MARKER
-from scenedex_storage.objects import FOLDERS, Objects
-from scenedex_storage.store import open_store
+from scenedex_storage.catalog import log
+from scenedex_storage.catalog.entry import Change, Entry, Ref, content_hash
+from scenedex_storage.format.marker import MARKER
+from scenedex_storage.format.objects import FOLDERS, Objects
+from scenedex_storage.stores import retry
+from scenedex_storage.stores.protocol import open_store
 
 
 @pytest.fixture
 def faults(monkeypatch):
     monkeypatch.setattr(Collection, "_executor", InProcess)
-    monkeypatch.setattr(patience, "_PAUSE", 0)
+    monkeypatch.setattr(retry, "_PAUSE", 0)
     monkeypatch.setattr(log, "_FEWEST_ENTRIES", 2)
     return StoreFaults(monkeypatch)
 
@@ -161,6 +162,6 @@ def test_someone_elses_folder_is_not_made_a_store(tmp_path):
 
 
 def test_a_server_that_overwrites_is_refused(prefix, monkeypatch):
-    monkeypatch.setattr("scenedex_storage.bucket.Bucket.create", lambda *_: True)
+    monkeypatch.setattr("scenedex_storage.stores.bucket.Bucket.create", lambda *_: True)
     with pytest.raises(ScenedexError, match="If-None-Match"):
         Collection(prefix).create()

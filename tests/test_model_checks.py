@@ -9,7 +9,7 @@ from support import require
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UsageError
-from scenedex_workers.messages import Identify
+from scenedex_workers.tasks.messages import Identify
 from scenedex_workers.tasks.running import serve
 
 LAYERS = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}

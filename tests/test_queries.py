@@ -6,9 +6,9 @@ from edits import jpeg
 from pictures import KINDS, scene
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage.columns import Ragged
-from scenedex_workers import segments
+from scenedex_storage.format.columns import Ragged
 from scenedex_workers.learning.projection import unit
+from scenedex_workers.search import segments
 from scenedex_workers.vision.matching import sketches
 
 

@@ -14,7 +14,7 @@ from support import ROOT, counts, require_program, run
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UnavailableError, UsageError
-from scenedex_workers.cluster.broker import Broker
+from scenedex_workers.runtime.broker import Broker
 
 ONE_SLOT = ("--queues", "ingest", "--concurrency", 1)
 
@@ -134,7 +134,7 @@ def test_a_replica_is_waited_on_for_as_long_as_a_failover_takes(start, monkeypat
     broker = Broker(start(options=["--replicaof", "127.0.0.1", 9]).url)
     with pytest.raises(UnavailableError):
         broker.reply("scenedex:replies:0", "ticket", "text")
-    monkeypatch.setattr("scenedex_workers.cluster.faults._FAILOVER_SECONDS", 0)
+    monkeypatch.setattr("scenedex_workers.runtime.faults._FAILOVER_SECONDS", 0)
     with pytest.raises(ScenedexError, match="read-only replica"):
         broker.reply("scenedex:replies:0", "ticket", "text")
 
@@ -198,7 +198,7 @@ def test_workers_that_cannot_use_the_store_are_named_and_routed_around(broker, m
 
 def test_a_query_goes_round_a_worker_that_sees_another_store(broker, store, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import scenedex_storage.store as store\n"
+        "import scenedex_storage.stores.protocol as store\n"
         f"store.open_store = lambda _, real=store.open_store: real({str(tmp_path / 'unmounted')!r})\n"
     )
     options, watcher = ("--queues", "query", "--concurrency", 1), Deadline(60)

@@ -21,8 +21,8 @@ from services import Minio
 from support import ROOT, counts, held, require_program, run, upload
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage.bucket import Bucket
 from scenedex_storage.errors import UsageError
+from scenedex_storage.stores.bucket import Bucket
 
 NOWHERE = "127.0.0.1:9"
 
@@ -92,7 +92,7 @@ def test_an_ingest_ends_at_10_megabits(server, env, bucket, source):
 
 
 def test_an_ingest_ends_with_connections_cut_at_random(server, env, bucket, source, monkeypatch):
-    monkeypatch.setattr("scenedex_storage.patience._PAUSE", 0.01)
+    monkeypatch.setattr("scenedex_storage.stores.retry._PAUSE", 0.01)
     write_scenes(source, 12)
     upload(source, f"{bucket}/images")
     with Proxy(endpoint(server), cuts=0.08) as proxy:
@@ -272,7 +272,7 @@ def test_the_documented_permissions_are_enough(minio, env, source, tmp_path):
 
 
 def test_a_listing_of_several_pages_is_whole(minio, photos, bucket, monkeypatch):
-    monkeypatch.setattr("scenedex_storage.bucket._PAGE", 2)
+    monkeypatch.setattr("scenedex_storage.stores.bucket._PAGE", 2)
     assert len({each.object_name for each in Bucket(bucket[5:]).list("2026/")}) == 3
 
 

@@ -8,9 +8,9 @@ from measuring import one_core, report, times
 from threadpoolctl import threadpool_limits
 
 from scenedex import features
-from scenedex_workers.decoding import decode
-from scenedex_workers.extraction import Extraction
-from scenedex_workers.families import Recipe
+from scenedex_workers.extract.extraction import Extraction
+from scenedex_workers.extract.families import Recipe
+from scenedex_workers.media.decoding import decode
 from scenedex_workers.vision.resizing import fit_within, square
 
 

@@ -11,12 +11,12 @@ from sections.large import store_of_crops
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
-from scenedex_storage import columns, shards
-from scenedex_storage.columns import Ragged
-from scenedex_storage.entry import Change, Entry, image_ids, shard_number
-from scenedex_workers.corner_settings import FRAME
-from scenedex_workers.searcher import Searcher
-from scenedex_workers.segments import Segment, best
+from scenedex_storage.catalog.entry import Change, Entry, image_ids, shard_number
+from scenedex_storage.format import columns, shards
+from scenedex_storage.format.columns import Ragged
+from scenedex_workers.search.searcher import Searcher
+from scenedex_workers.search.segments import Segment, best
+from scenedex_workers.vision.corner_settings import FRAME
 
 COPIES = 10
 

@@ -12,14 +12,14 @@ from measuring import command, report
 from PIL import Image
 
 from scenedex import Collection, SceneDescriptor
-from scenedex_storage.columns import Ragged
-from scenedex_workers.corner_settings import FRAME
-from scenedex_workers.decoding import decode
+from scenedex_storage.format.columns import Ragged
 from scenedex_workers.learning.exact import ExactSolver
 from scenedex_workers.learning.problem import Problem, Setting
 from scenedex_workers.learning.sampling import rank_in_class
 from scenedex_workers.learning.training import train
+from scenedex_workers.media.decoding import decode
 from scenedex_workers.vision import corners, matching, segmentation
+from scenedex_workers.vision.corner_settings import FRAME
 from scenedex_workers.vision.resizing import fit_within
 
 

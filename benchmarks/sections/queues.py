@@ -13,8 +13,8 @@ from services import SCENEDEX, Service, wait_until
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
-from scenedex.sources.found import Found
-from scenedex.sources.listing import Lister
+from scenedex.ingest.sources.found import Found
+from scenedex.ingest.sources.listing import Lister
 
 DISPATCHED = 400_000
 

@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from scenedex import features
     from scenedex.collection import Collection
     from scenedex.estimators import HIKClassifier, SceneDescriptor
-    from scenedex.watching import Watcher
+    from scenedex.progress import Watcher
     from scenedex_storage.errors import ScenedexError
-    from scenedex_workers.corner_settings import CornerSettings
+    from scenedex_workers.vision.corner_settings import CornerSettings
 
 __all__ = [
     "Collection",
@@ -24,11 +24,11 @@ __all__ = [
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
     "Collection": "scenedex.collection",
-    "CornerSettings": "scenedex_workers.corner_settings",
+    "CornerSettings": "scenedex_workers.vision.corner_settings",
     "HIKClassifier": "scenedex.estimators",
     "SceneDescriptor": "scenedex.estimators",
     "ScenedexError": "scenedex_storage.errors",
-    "Watcher": "scenedex.watching",
+    "Watcher": "scenedex.progress",
 }
 
 

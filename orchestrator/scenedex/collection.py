@@ -12,45 +12,44 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from scenedex import (
-    browsing,
-    compacting,
-    editing,
-    exporting,
-    fitting,
-    indexing,
-    predicting,
-    querying,
-    recipes,
-    repairing,
-    status,
-    verifying,
-)
+from scenedex.curate.label_files import LabelFile
+from scenedex.curate.labels import clean_label, give_labels, label_pictures, remove_files, select
 from scenedex.dispatch.executor import Executor
 from scenedex.dispatch.inline import Inline
 from scenedex.dispatch.loop import Dispatcher, Timeouts
-from scenedex.ingesting.report import NAMED, IngestReport
-from scenedex.ingesting.run import Ingest
-from scenedex.label_files import LabelFile
-from scenedex.sources.kinds import Selection
-from scenedex.sources.listing import Lister, Location, canonical, existing
-from scenedex.watching import Watcher
-from scenedex_storage import marker, shards
-from scenedex_storage.attributes import Giver
+from scenedex.ingest.backfill import adopt, complete
+from scenedex.ingest.report import NAMED, IngestReport
+from scenedex.ingest.run import Ingest
+from scenedex.ingest.sources.kinds import Selection
+from scenedex.ingest.sources.listing import Lister, Location, canonical, existing
+from scenedex.model.fit import FitReport, report_of, update_index, update_model
+from scenedex.model.index import catch_up
+from scenedex.model.predict import Prediction, Suspect, predict, suggestions, suspects
+from scenedex.output.exports import catalog_rows, check, write_corners, write_table, write_vectors
+from scenedex.progress import Watcher
+from scenedex.query.listing import ImageInfo, Page, info, page
+from scenedex.query.subjects import Image, Images, are_few, as_list, ask, subjects
+from scenedex.upkeep import status
+from scenedex.upkeep.compact import GRACE, CompactReport, compact
+from scenedex.upkeep.repair import repair_store
+from scenedex.upkeep.verify import VerifyReport, verify
+from scenedex_storage.catalog.attributes import Giver
+from scenedex_storage.catalog.log import Log, log_of
 from scenedex_storage.errors import DamagedLogError, NotFoundError, UsageError, WrongStoreError
-from scenedex_storage.log import Log, log_of
-from scenedex_storage.objects import Objects
-from scenedex_storage.patience import patience
-from scenedex_storage.store import open_store
-from scenedex_workers import limits, messages
-from scenedex_workers.corner_settings import CornerSettings
-from scenedex_workers.families import Recipe
-from scenedex_workers.messages import Classification, SearchResult, Subject
+from scenedex_storage.format import marker, shards
+from scenedex_storage.format.objects import Objects
+from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.retry import patience
+from scenedex_workers import limits
+from scenedex_workers.extract.families import Recipe
+from scenedex_workers.tasks import messages
+from scenedex_workers.tasks.messages import Classification, SearchResult, Subject
+from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
-    from scenedex.duplicates import DuplicateGroup
-    from scenedex.evaluating import ClassifyEvaluation, SearchEvaluation
-    from scenedex_workers.cluster.broker import Broker
+    from scenedex.curate.duplicates import DuplicateGroup
+    from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
+    from scenedex_workers.runtime.broker import Broker
 
 _Reply = TypeVar("_Reply")
 _Locations = Location | Iterable[Location]
@@ -109,7 +108,7 @@ class Collection:
         self.create()
         log = self._log
         with self._working(workers) as dispatcher:
-            recipe = recipes.adopt(log, dispatcher, features, model, corners)
+            recipe = adopt(log, dispatcher, features, model, corners)
             with Ingest(log, dispatcher, recipe, folder_labels=labels == "folders", project=fit) as ingest:
                 ingest.walk(
                     chain(paths, map(canonical, [listed] if isinstance(listed, str | os.PathLike) else listed)),
@@ -120,7 +119,7 @@ class Collection:
                 catalog = log.catalog
                 images = catalog.positions()
                 matched = label_file.match(catalog, images[ingest.was_listed(catalog.files["id"][images])], paths)
-                editing.give_labels(log, matched.positions, matched.labels, Giver.SOURCE)
+                give_labels(log, matched.positions, matched.labels, Giver.SOURCE)
                 report = replace(report, unmatched_labels=self._reported(matched.unmatched))
             if fit:
                 _update(log, dispatcher)
@@ -134,17 +133,17 @@ class Collection:
         model: str | None = None,
         corners: CornerSettings | None = None,
         full: bool = True,
-    ) -> fitting.FitReport:
+    ) -> FitReport:
         """Fit PCA, the index and the classifier from stored blocks. Without `full`, only what is out of date."""
         log = self._log
         with self._working() as dispatcher:
-            recipes.adopt(log, dispatcher, features, model, corners)
+            adopt(log, dispatcher, features, model, corners)
             _update(log, dispatcher, refit=full)
-        return fitting.report_of(log.catalog)
+        return report_of(log.catalog)
 
     def search(
         self,
-        images: querying.Images = (),
+        images: Images = (),
         k: int = 10,
         *,
         ids: Sequence[str] = (),
@@ -159,7 +158,7 @@ class Collection:
         `liked` and `disliked` are ids of images to find more and less like.
         """
         _check_search(k, method)
-        asked = [*querying.listed(images), *(Subject(image, id=image) for image in _several(ids))]
+        asked = [*as_list(images), *(Subject(image, id=image) for image in _several(ids))]
         asked += [Subject(text, text=text)] if text and text.strip() else []
         if not asked:
             raise UsageError("give an image, an id or a text to search for")
@@ -175,10 +174,10 @@ class Collection:
             )
         )
 
-    def classify(self, images: querying.Images = (), *, ids: Sequence[str] = (), top: int = 1) -> list[Classification]:
+    def classify(self, images: Images = (), *, ids: Sequence[str] = (), top: int = 1) -> list[Classification]:
         """The likeliest label of each image and each id, with its calibrated probability."""
         _at_least(1, top=top)
-        asked = [*querying.listed(images), *(Subject(image, id=image) for image in _several(ids))]
+        asked = [*as_list(images), *(Subject(image, id=image) for image in _several(ids))]
         if not asked:
             raise UsageError("give an image or an id to classify")
         return self._ask(
@@ -187,7 +186,7 @@ class Collection:
             lambda name, error: Classification(name, None, 0, [], error),
         )
 
-    def match_corners(self, query: querying.Image, image: str) -> messages.CornerMatch:
+    def match_corners(self, query: Image, image: str) -> messages.CornerMatch:
         """Which corners of a query and of the image with this id have a partner in the other."""
         return self._ask(
             [query],
@@ -201,8 +200,8 @@ class Collection:
         A label set here outlasts any that a later ingest brings.
         """
         log = self._log
-        positions = editing.select(log.catalog, _several(images))
-        return self._then_fit(editing.label(log, positions, [editing.clean_label(label or "")] * len(positions)), fit)
+        positions = select(log.catalog, _several(images))
+        return self._then_fit(label_pictures(log, positions, [clean_label(label or "")] * len(positions)), fit)
 
     def label_from(self, file: Location, *, fit: bool = True) -> int:
         """The same for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
@@ -210,50 +209,50 @@ class Collection:
         log = self._log
         matched = label_file.match(log.catalog, log.catalog.positions())
         self._reported(matched.unmatched)
-        return self._then_fit(editing.label(log, matched.positions, matched.labels), fit)
+        return self._then_fit(label_pictures(log, matched.positions, matched.labels), fit)
 
-    def predict(self, *, limit: int | None = None) -> list[predicting.Prediction]:
+    def predict(self, *, limit: int | None = None) -> list[Prediction]:
         """Predictions for the unlabelled images, or `limit` of them, least certain first."""
         log = self._log
         with self._working() as dispatcher:
-            return log.retrying(lambda: predicting.predict(log, dispatcher, limit))
+            return log.retrying(lambda: predict(log, dispatcher, limit))
 
-    def suspects(self, *, limit: int = 50) -> list[predicting.Suspect]:
+    def suspects(self, *, limit: int = 50) -> list[Suspect]:
         """The labels most likely to be wrong."""
         log = self._log
-        return log.retrying(lambda: predicting.suspects(log, limit))
+        return log.retrying(lambda: suspects(log, limit))
 
-    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> list[predicting.Prediction]:
+    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> list[Prediction]:
         """First labels from class names alone, by an image-text model. `confidence` is a cosine.
 
         `apply` stores them as model labels, which yield to any that a person or a source gives.
         """
-        names = [editing.clean_label(name) for name in _several(names)]
+        names = [clean_label(name) for name in _several(names)]
         texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in names]
         results = self.search(texts, min(each * len(names), limits.RESULTS), label="")
-        found = predicting.suggestions({result.query: result.results for result in results}, each)
+        found = suggestions({result.query: result.results for result in results}, each)
         if apply and found:
             log = self._log
             positions = np.array([log.catalog.position_of(one.id) for one in found])
-            self._then_fit(editing.give_labels(log, positions, [one.label for one in found], Giver.MODEL), True)
+            self._then_fit(give_labels(log, positions, [one.label for one in found], Giver.MODEL), True)
         return found
 
     def remove(self, images: _Locations) -> int:
         """Remove images named by id, path or folder from the collection, and count them. Their files stay."""
         log = self._log
-        return editing.remove(log, editing.select(log.catalog, _several(images), failed_too=True))
+        return remove_files(log, select(log.catalog, _several(images), failed_too=True))
 
-    def duplicates(self, *, against: querying.Images | None = None) -> list["DuplicateGroup"]:
+    def duplicates(self, *, against: Images | None = None) -> list["DuplicateGroup"]:
         """Groups of identical files and of copies, or the collection's copies of the images in `against`."""
-        from scenedex.duplicates import Finder
+        from scenedex.curate.duplicates import Finder
 
         def find() -> list["DuplicateGroup"]:
             if not len(log.catalog.positions()):
                 return []
             finder = Finder(log, self._watcher)
-            return finder.groups() if outside is None else finder.against(querying.subjects(outside))
+            return finder.groups() if outside is None else finder.against(subjects(outside))
 
-        outside = None if against is None else querying.listed(against)
+        outside = None if against is None else as_list(against)
         log = self._log
         return log.retrying(find)
 
@@ -267,7 +266,7 @@ class Collection:
         seed: int = 0,
     ) -> "ClassifyEvaluation":
         """Train and test on random splits of the labelled images. The published model is neither used nor changed."""
-        from scenedex.evaluating import evaluate_classify
+        from scenedex.model.evaluate import evaluate_classify
 
         _at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
         _at_least(0, seed=seed)
@@ -278,7 +277,7 @@ class Collection:
 
     def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> "SearchEvaluation":
         """Search for each labelled image, and score the results by their labels. It fits a model if there is none."""
-        from scenedex.evaluating import evaluate_search
+        from scenedex.model.evaluate import evaluate_search
 
         _check_search(k, method)
         self._ensure_index()
@@ -287,11 +286,9 @@ class Collection:
 
     def export(self, what: str, file: Location, *, matches: int = 20) -> int:
         """Write `catalog`, `predictions`, `duplicates`, `vectors` or `corners` to a file, and count its rows."""
-        exporting.check(what, file)
+        check(what, file)
         if what == "predictions":
-            return exporting.write_table(
-                file, what, [(one.id, one.path, one.label, one.confidence) for one in self.predict()]
-            )
+            return write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in self.predict()])
         if what == "duplicates":
             groups = enumerate(self.duplicates(), 1)
             rows = [
@@ -299,32 +296,30 @@ class Collection:
                 for number, group in groups
                 for at, one in enumerate(group.images)
             ]
-            return exporting.write_table(file, what, rows)
+            return write_table(file, what, rows)
         if what != "catalog":
             self._ensure_index()
         log = self._log
         if what == "catalog":
-            return exporting.write_table(file, what, exporting.catalog_rows(log.catalog))
+            return write_table(file, what, catalog_rows(log.catalog))
         if what == "vectors":
-            return log.retrying(lambda: exporting.write_vectors(file, log))
-        return log.retrying(lambda: exporting.write_corners(file, log, self._watcher, matches))
+            return log.retrying(lambda: write_vectors(file, log))
+        return log.retrying(lambda: write_corners(file, log, self._watcher, matches))
 
     def status(self, *, failed: bool | int = False) -> status.Status:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
         cluster = status.cluster_status(self._broker) if self._broker else None
         return status.status_of(self._log.catalog, cluster, failures=None if failed is True else int(failed))
 
-    def browse(
-        self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100
-    ) -> browsing.Page:
+    def browse(self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100) -> Page:
         """A page of the images, or of those with a label (`""` for none) or with some text in their path."""
         _at_least(0, offset=offset, limit=limit)
-        return browsing.page(self._log.catalog, label, containing, offset, limit)
+        return page(self._log.catalog, label, containing, offset, limit)
 
-    def image(self, image: str) -> browsing.ImageInfo:
+    def image(self, image: str) -> ImageInfo:
         """The image with this id."""
         catalog = self._log.catalog
-        return browsing.info(catalog, catalog.position_of(image))
+        return info(catalog, catalog.position_of(image))
 
     def thumbnail(self, image: str) -> bytes:
         """A JPEG of the image with this id, 256 pixels on its long side."""
@@ -339,14 +334,14 @@ class Collection:
         log = self._log
         return log.retrying(read)
 
-    def verify(self, *, repair: bool = False) -> verifying.VerifyReport:
+    def verify(self, *, repair: bool = False) -> VerifyReport:
         """Check every object that the collection needs. `repair` computes the damaged ones again from the sources."""
         marked = []
         try:
             self._open().identify()
         except marker.DamagedMarkerError:
             if not repair:
-                return verifying.VerifyReport(False, 1, [marker.MARKER], 0)
+                return VerifyReport(False, 1, [marker.MARKER], 0)
             marker.rewrite(self._store)
             marked = [marker.MARKER]
             self._open().identify()
@@ -354,19 +349,19 @@ class Collection:
             log = Log(self._open())  # What this process remembers says nothing of what is stored.
         except DamagedLogError as error:
             self._watcher.tell(str(error))
-            return verifying.VerifyReport(False, 1, [error.key], 0, remaining=[error.key])
-        report = verifying.verify(log, self._watcher)
+            return VerifyReport(False, 1, [error.key], 0, remaining=[error.key])
+        report = verify(log, self._watcher)
         report = replace(report, damaged=marked + report.damaged)
         if not (repair and report.damaged):
             return report
         with self._working() as dispatcher:
-            return repairing.repair(log, dispatcher, report)
+            return repair_store(log, dispatcher, report)
 
-    def compact(self, *, grace: float = compacting.GRACE) -> compacting.CompactReport:
+    def compact(self, *, grace: float = GRACE) -> CompactReport:
         """Merge shards and free the space of removed images. What a stopped run left goes after `grace` seconds."""
         log = self._log
         with self._working() as dispatcher:
-            return compacting.compact(log, dispatcher, grace)
+            return compact(log, dispatcher, grace)
 
     def _open(self, *, create: bool = False) -> Objects:
         with self._opening:
@@ -385,7 +380,7 @@ class Collection:
     def _broker(self) -> "Broker | None":
         if not self._broker_url:
             return None
-        from scenedex_workers.cluster.broker import Broker
+        from scenedex_workers.runtime.broker import Broker
 
         return Broker(self._broker_url)
 
@@ -409,10 +404,10 @@ class Collection:
         with self._indexing, self._working(timeouts=timeouts) as dispatcher:
             log = self._log
             if log.catalog.model:
-                log.retrying(lambda: indexing.catch_up(log, dispatcher))
+                log.retrying(lambda: catch_up(log, dispatcher))
             else:
-                recipes.complete(log, dispatcher)
-                fitting.update_index(log, dispatcher, refit=True)
+                complete(log, dispatcher)
+                update_index(log, dispatcher, refit=True)
 
     def _then_fit(self, changed: int, fit: bool) -> int:
         if fit:
@@ -426,7 +421,7 @@ class Collection:
 
     def _ask(
         self,
-        images: list[querying.Image],
+        images: list[Image],
         request: Callable[[Subject], messages.Query[_Reply]],
         unreadable: Callable[[str, str], _Reply],
     ) -> list[_Reply]:
@@ -451,23 +446,23 @@ class Collection:
 
     def _ask_once(
         self,
-        images: list[querying.Image],
+        images: list[Image],
         request: Callable[[Subject], messages.Query[_Reply]],
         unreadable: Callable[[str, str], _Reply],
     ) -> list[_Reply]:
-        objects, asked = self._open(), querying.subjects(images)
+        objects, asked = self._open(), subjects(images)
         if not self._broker:
-            few, asked = querying.are_few(asked)
+            few, asked = are_few(asked)
             if few:
-                return querying.ask(Inline(objects, self._watcher), asked, request, unreadable)
+                return ask(Inline(objects, self._watcher), asked, request, unreadable)
         with closing(self._executor()) as executor:
             dispatcher = Dispatcher(executor, self._watcher, _QUERY_TIMEOUTS if self._broker else None)
-            return querying.ask(dispatcher, asked, request, unreadable)
+            return ask(dispatcher, asked, request, unreadable)
 
 
 def _update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
-    recipes.complete(log, dispatcher)
-    fitting.update(log, dispatcher, refit=refit)
+    complete(log, dispatcher)
+    update_model(log, dispatcher, refit=refit)
 
 
 def _several(given: _Locations) -> list[str]:

@@ -12,13 +12,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scenedex_workers.arrays import Array, Blocks
-from scenedex_workers.decoding import decode_named
-from scenedex_workers.extraction import Extraction
-from scenedex_workers.families import Recipe, by_block
+from scenedex_workers.extract.extraction import Extraction
+from scenedex_workers.extract.families import Recipe, by_block
 from scenedex_workers.learning.classifier import softmax
 from scenedex_workers.learning.problem import Problem
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.training import train
+from scenedex_workers.media.decoding import decode_named
 
 
 class SceneDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]

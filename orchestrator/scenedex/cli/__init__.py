@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from scenedex.cli import asking, building, demo, evaluating, operating, terminal
+from scenedex.cli import demo, evaluate, ingest, query, terminal, upkeep
 from scenedex_storage.errors import ScenedexError, UsageError
 
 app = typer.Typer(
@@ -16,9 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (building.app, asking.app, operating.app, demo.app):
+for group in (ingest.app, query.app, upkeep.app, demo.app):
     app.add_typer(group)
-app.add_typer(evaluating.app, name="evaluate")
+app.add_typer(evaluate.app, name="evaluate")
 
 
 def main() -> None:

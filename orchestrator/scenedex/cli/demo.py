@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 from scenedex.cli import terminal
-from scenedex.cli.asking import show_classes, show_matches
-from scenedex.cli.building import show_ingest, show_model
+from scenedex.cli.ingest import show_ingest, show_model
 from scenedex.cli.options import Json, collection
+from scenedex.cli.query import show_classes, show_matches
 
 app = typer.Typer()
 _VIEWS = 24
@@ -28,8 +28,8 @@ def demo(
     json: Json = False,
 ) -> None:
     """Ingest a folder, then classify and search for one of its images."""
-    from scenedex.reports.pages import contact_sheet
-    from scenedex_workers.messages import Subject
+    from scenedex.output.reports import contact_sheet
+    from scenedex_workers.tasks.messages import Subject
 
     output.mkdir(parents=True, exist_ok=True)
     source, query = (folder, None) if folder else _sample_views(output / "samples")

@@ -11,7 +11,7 @@ from typer import Option
 
 from scenedex.cli import terminal
 from scenedex_storage.errors import UsageError
-from scenedex_workers.corner_settings import CornerSettings
+from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
     from scenedex.collection import Collection

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scenedex.legibility import legible
-from scenedex.watching import Watcher
+from scenedex.output.escaping import legible
+from scenedex.progress import Watcher
 
 _LINE_EVERY = 10
 _COMMAND = re.compile(r"(`scenedex (?!worker)[^`]+)`")
@@ -38,7 +38,7 @@ def line(text: str = "") -> None:
 
 
 def as_json(result: Any) -> None:
-    from scenedex_storage import records
+    from scenedex_storage.format import records
 
     print(records.dump(result))
 

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from scenedex.dispatch.executor import Mishap
-from scenedex_storage.patience import patiently
-from scenedex_workers.cluster.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, own_queue
+from scenedex_storage.stores.retry import patiently
+from scenedex_workers.runtime.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, own_queue
 
 _GRACE = 2.5 * HEARTBEAT  # A task that has just left its queue shows in a heartbeat within this time.
 _EXPIRY = {"query": 300}

@@ -3,11 +3,11 @@
 import secrets
 import socket
 
-from scenedex_storage import records
 from scenedex_storage.errors import UnavailableError
-from scenedex_storage.objects import Address
-from scenedex_workers.cluster.broker import Broker, host_queue
-from scenedex_workers.messages import Ping
+from scenedex_storage.format import records
+from scenedex_storage.format.objects import Address
+from scenedex_workers.runtime.broker import Broker, host_queue
+from scenedex_workers.tasks.messages import Ping
 
 _TRIES = 4
 _WAIT = 2

@@ -1,9 +1,9 @@
 """Serving jobs in this process, which spares a few queries the start of a pool."""
 
 from scenedex.dispatch.loop import Job
-from scenedex.watching import Watcher
+from scenedex.progress import Watcher
 from scenedex_storage.errors import ScenedexError
-from scenedex_storage.objects import Objects
+from scenedex_storage.format.objects import Objects
 from scenedex_workers.tasks.running import serve
 
 

@@ -12,10 +12,10 @@ from functools import cache, partial
 from typing import Any, TypeVar, get_args
 
 from scenedex.dispatch.executor import Executor, Mishap
-from scenedex.watching import Watcher
-from scenedex_storage import records
+from scenedex.progress import Watcher
 from scenedex_storage.errors import ScenedexError, UnavailableError
-from scenedex_workers.messages import Request
+from scenedex_storage.format import records
+from scenedex_workers.tasks.messages import Request
 from scenedex_workers.tasks.running import Failure
 
 _Reply = TypeVar("_Reply")

@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Query, Response, UploadFile
 
-from scenedex.browsing import ImageInfo, Page
 from scenedex.collection import Collection
-from scenedex.ingesting.report import NAMED
-from scenedex.predicting import Prediction, Suspect
-from scenedex.status import Status
+from scenedex.ingest.report import NAMED
+from scenedex.model.predict import Prediction, Suspect
+from scenedex.query.listing import ImageInfo, Page
+from scenedex.upkeep.status import Status
 from scenedex.web.jobs import Job, Jobs
 from scenedex.web.orders import Order
 from scenedex.web.replies import reply
 from scenedex_storage.errors import UsageError
 from scenedex_workers import limits
-from scenedex_workers.messages import Classification, CornerMatch, SearchResult, Subject
+from scenedex_workers.tasks.messages import Classification, CornerMatch, SearchResult, Subject
 
 _MOST = 1000
 

@@ -14,14 +14,14 @@ from typing import Any, Literal
 from starlette.exceptions import HTTPException
 
 from scenedex.collection import Collection
-from scenedex.watching import Watcher
+from scenedex.progress import Watcher
 from scenedex.web.orders import Order
-from scenedex_storage import bundle
-from scenedex_storage.columns import Ragged
 from scenedex_storage.errors import CancelledError, DamagedObjectError, MissingObjectError, NotFoundError, ScenedexError
-from scenedex_storage.objects import Objects
-from scenedex_storage.patience import patience
-from scenedex_storage.store import open_store
+from scenedex_storage.format import bundle
+from scenedex_storage.format.columns import Ragged
+from scenedex_storage.format.objects import Objects
+from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.retry import patience
 
 UNFINISHED = 32
 KEPT = 200

@@ -5,7 +5,7 @@ import time
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scenedex.status import Status
+from scenedex.upkeep.status import Status
 
 
 class Metrics:

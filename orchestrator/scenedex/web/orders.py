@@ -7,8 +7,8 @@ from typing import Any, Literal
 from starlette.exceptions import HTTPException
 
 from scenedex.collection import Collection
-from scenedex.sources.listing import canonical, is_under
-from scenedex_workers.messages import Subject
+from scenedex.ingest.sources.listing import canonical, is_under
+from scenedex_workers.tasks.messages import Subject
 
 _PREDICTED = 5000
 _LEAST_CERTAIN = 600

@@ -7,7 +7,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from scenedex_storage import errors, records
+from scenedex_storage import errors
+from scenedex_storage.format import records
 
 _STATUS: dict[type, int] = {
     errors.UsageError: 400,

@@ -19,8 +19,8 @@ from starlette.exceptions import HTTPException
 from threadpoolctl import threadpool_limits
 
 from scenedex.collection import Collection
-from scenedex.sources.found import cause_of
-from scenedex.sources.listing import existing
+from scenedex.ingest.sources.found import cause_of
+from scenedex.ingest.sources.listing import existing
 from scenedex.web import api, guards
 from scenedex.web.jobs import Jobs
 from scenedex.web.metrics import Metrics
@@ -45,7 +45,7 @@ def serve(store: str, broker: str | None, host: str, port: int, token: str | Non
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = _app(store, broker, token, roots)
     if not broker:
-        from scenedex_workers.warmth import warm_up
+        from scenedex_workers.runtime.warmup import warm_up
 
         warm_up()
     threadpool_limits(1)  # Requests are what runs in parallel.

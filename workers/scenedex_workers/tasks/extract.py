@@ -5,22 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scenedex_storage import columns, shards
-from scenedex_storage.columns import Table
-from scenedex_storage.entry import content_hash
+from scenedex_storage.catalog.entry import content_hash
 from scenedex_storage.errors import (
     DamagedObjectError,
     MissingObjectError,
     ScenedexError,
     UnreadableImageError,
 )
-from scenedex_storage.objects import Objects
-from scenedex_workers import reading, segments
-from scenedex_workers.decoding import decode
-from scenedex_workers.extraction import Extraction, feature_fault
-from scenedex_workers.families import by_block
-from scenedex_workers.messages import Extract, Extracted, Item, Shard
+from scenedex_storage.format import columns, shards
+from scenedex_storage.format.columns import Table
+from scenedex_storage.format.objects import Objects
+from scenedex_workers.extract.extraction import Extraction, feature_fault
+from scenedex_workers.extract.families import by_block
+from scenedex_workers.media import reading
+from scenedex_workers.media.decoding import decode
 from scenedex_workers.models import load_projection
+from scenedex_workers.search import segments
+from scenedex_workers.tasks.messages import Extract, Extracted, Item, Shard
 from scenedex_workers.tasks.running import allow, seconds_per_image
 
 

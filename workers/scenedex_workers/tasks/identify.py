@@ -1,12 +1,12 @@
 """The task that fetches a pretrained model and checks it, before a collection adopts it."""
 
-from scenedex_storage.objects import Objects
-from scenedex_workers.families import Network
-from scenedex_workers.messages import Identify
+from scenedex_storage.format.objects import Objects
+from scenedex_workers.extract.families import Network
+from scenedex_workers.tasks.messages import Identify
 
 
 def identify(request: Identify, objects: Objects) -> Network:
-    from scenedex_workers.deep.checking import checked
-    from scenedex_workers.deep.weights import identified
+    from scenedex_workers.extract.deep.checking import checked
+    from scenedex_workers.extract.deep.weights import identified
 
     return checked(identified(request.name))

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from scenedex_storage.log import Log, log_of
-from scenedex_storage.objects import Objects
-from scenedex_workers import messages
-from scenedex_workers.searcher import Searcher
+from scenedex_storage.catalog.log import Log, log_of
+from scenedex_storage.format.objects import Objects
+from scenedex_workers.search.searcher import Searcher
+from scenedex_workers.tasks import messages
 
 _Reply = TypeVar("_Reply")
 _LOGS_KEPT = 8

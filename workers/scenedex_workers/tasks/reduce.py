@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scenedex_storage import columns, shards
-from scenedex_storage.entry import Ref
-from scenedex_storage.log import Log
-from scenedex_storage.objects import Objects
-from scenedex_workers import messages, models, segments
+from scenedex_storage.catalog.entry import Ref
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.format import columns, shards
+from scenedex_storage.format.objects import Objects
+from scenedex_workers import models
 from scenedex_workers.arrays import Blocks
-from scenedex_workers.families import by_block
+from scenedex_workers.extract.families import by_block
 from scenedex_workers.learning.projection import Projection, moments
+from scenedex_workers.search import segments
+from scenedex_workers.tasks import messages
 
 _SUMS = "sums/"
 

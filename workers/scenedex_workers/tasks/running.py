@@ -11,10 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from scenedex_storage import errors, records
-from scenedex_storage.objects import Objects
-from scenedex_storage.patience import patience
-from scenedex_workers import limits, messages
+from scenedex_storage import errors
+from scenedex_storage.format import records
+from scenedex_storage.format.objects import Objects
+from scenedex_storage.stores.retry import patience
+from scenedex_workers import limits
+from scenedex_workers.tasks import messages
 from scenedex_workers.tasks.stores import objects_for
 
 ONE_THREAD = dict.fromkeys(

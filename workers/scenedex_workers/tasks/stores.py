@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from scenedex_storage.errors import NotFoundError, WrongStoreError
-from scenedex_storage.objects import Objects
-from scenedex_storage.store import open_store
-from scenedex_workers.messages import Query, Request
+from scenedex_storage.format.objects import Objects
+from scenedex_storage.stores.protocol import open_store
+from scenedex_workers.tasks.messages import Query, Request
 
 
 def objects_for(request: Request[Any]) -> Objects:

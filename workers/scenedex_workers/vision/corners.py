@@ -5,9 +5,9 @@ import numpy as np
 from numpy import float32
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.corner_settings import FRAME, CornerSettings
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision import segmentation
+from scenedex_workers.vision.corner_settings import FRAME, CornerSettings
 from scenedex_workers.vision.resizing import fit_within
 
 _PAPER = CornerSettings()

@@ -8,8 +8,8 @@ import numpy as np
 from numpy import uint32, uint64
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.corner_settings import FRAME, SIGMA
 from scenedex_workers.kernel import kernel
+from scenedex_workers.vision.corner_settings import FRAME, SIGMA
 
 _COLUMNS, _ROWS = 39, 26  # Cells of about SIGMA, which fill 16 words.
 _WORDS = 16

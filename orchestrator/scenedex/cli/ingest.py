@@ -1,0 +1,156 @@
+"""Commands that change a collection."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from scenedex.cli import terminal
+from scenedex.cli.options import (
+    STORE,
+    Broker,
+    Corners,
+    Features,
+    Fit,
+    Json,
+    Model,
+    Store,
+    Workers,
+    collection,
+    corner_settings,
+)
+from scenedex_storage.errors import ScenedexError, UsageError
+
+if TYPE_CHECKING:
+    from scenedex.ingest.report import IngestReport
+    from scenedex.model.fit import FitReport
+
+app = typer.Typer()
+_NAMED = 20
+
+
+@app.command()
+def ingest(
+    sources: Annotated[
+        list[str] | None, Argument(metavar="SOURCE...", help="Folders, files, archives or s3:// prefixes.")
+    ] = None,
+    from_list: Annotated[
+        str | None, Option(metavar="FILE", help="More sources, one a line; - is standard input.")
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="folders|FILE", help="Each image's folder, or a CSV or TSV file.")
+    ] = None,
+    include: Annotated[list[str] | None, Option(metavar="PATTERN", help="Take only files that match.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Leave out files and folders that match.")
+    ] = None,
+    prune: Annotated[bool, Option("--prune", help="Remove images that the sources no longer have.")] = False,
+    features: Features = None,
+    model: Model = None,
+    corners: Corners = None,
+    fit: Fit = True,
+    workers: Workers = None,
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
+) -> None:
+    """Add new and changed images."""
+    if not (sources or from_list):
+        raise UsageError("name a folder, a file, an archive or an s3:// prefix to ingest")
+    with collection(store, broker, workers) as images:
+        report = images.ingest(
+            sources or [],
+            listed=_lines(from_list) if from_list else (),
+            labels=labels,
+            features=features,
+            model=model,
+            corners=corner_settings(corners),
+            include=include or (),
+            exclude=exclude or (),
+            prune=prune,
+            fit=fit,
+        )
+    show_ingest(report, json)
+
+
+def show_ingest(report: "IngestReport", json: bool) -> None:
+    for failure in report.failures[:_NAMED]:
+        terminal.say(f"failed: {failure.path}: {failure.cause}")
+    if report.failed > _NAMED:
+        terminal.say(f"{report.failed - _NAMED:,} more failed; `scenedex status --failed` names them")
+    counts = ("seen", "added", "updated", "unchanged", "skipped", "failed", "removed")
+    if json:
+        terminal.as_json(report)
+    else:
+        terminal.table(counts, [[getattr(report, count) for count in counts]])
+    if not report.added + report.updated + report.unchanged:
+        raise ScenedexError("no image could be read" if report.failed else "no image was found")
+
+
+@app.command()
+def fit(
+    features: Features = None,
+    model: Model = None,
+    corners: Corners = None,
+    workers: Workers = None,
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
+) -> None:
+    """Fit PCA, the index and the classifier again."""
+    with collection(store, broker, workers) as images:
+        report = images.fit(features=features, model=model, corners=corner_settings(corners))
+    if json:
+        terminal.as_json(report)
+    else:
+        show_model(report)
+
+
+def show_model(model: "FitReport") -> None:
+    terminal.line(f"Model: {model.dimensions:,} {model.features} dimensions, fitted on {model.images:,} images")
+    if model.classes:
+        accuracy = "" if model.accuracy is None else f"; cross-validated accuracy {model.accuracy:.1%}"
+        solver = f"{model.solver} solver, C = {model.cost:g}"
+        terminal.line(f"Classifier: {model.classes:,} labels, {model.labelled:,} images, {solver}{accuracy}")
+
+
+@app.command()
+def label(
+    images: Annotated[list[str] | None, Argument(metavar="IMAGE...", help="Paths, folders or ids.")] = None,
+    to: Annotated[str | None, Option("--as", metavar="LABEL", help="The label to give them.")] = None,
+    clear: Annotated[bool, Option("--clear", help="Take their labels away.")] = False,
+    file: Annotated[Path | None, Option(help="A CSV or TSV file of paths and labels.")] = None,
+    fit: Fit = True,
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
+) -> None:
+    """Set or correct labels. They outlast any later ingest."""
+    if bool(to) + clear + bool(file) != 1 or bool(images) == bool(file):
+        raise UsageError("give images with --as LABEL or --clear, or else --file FILE")
+    with collection(store, broker) as opened:
+        changed = opened.label_from(file, fit=fit) if file else opened.label(images or [], to, fit=fit)
+    terminal.count("changed", changed, json)
+
+
+@app.command()
+def remove(
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Paths, folders or ids.")],
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
+) -> None:
+    """Take images out of the collection. Their files stay."""
+    with collection(store, broker) as opened:
+        removed = opened.remove(images)
+    terminal.count("removed", removed, json)
+
+
+def _lines(file: str) -> list[str]:
+    from scenedex.curate.label_files import read_text
+
+    text = os.fsdecode(sys.stdin.buffer.read()) if file == "-" else read_text(file)
+    return [line for line in (text.split("\0") if "\0" in text else text.splitlines()) if line.strip()]

@@ -1,0 +1,1 @@
+"""What people change and review: labels, removals, their history, and duplicates."""

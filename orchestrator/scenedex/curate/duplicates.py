@@ -1,0 +1,219 @@
+"""Finding identical files and copies of one picture."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+import simplejpeg
+from joblib import cpu_count
+
+from scenedex.ingest.prune import remedy_for
+from scenedex.ingest.sources.found import Problem
+from scenedex.ingest.sources.presence import Presence
+from scenedex.model.fit import WAITING
+from scenedex.model.index import distinct_contents
+from scenedex.progress import Watcher
+from scenedex.query.listing import ImageInfo, info
+from scenedex_storage.catalog.entry import content_hash
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import NotFoundError, UnreadableImageError
+from scenedex_storage.format import shards
+from scenedex_storage.format.columns import Array
+from scenedex_workers.extract.extraction import Extraction
+from scenedex_workers.extract.families import GIST, Recipe
+from scenedex_workers.learning import lookalikes
+from scenedex_workers.tasks.messages import Subject
+from scenedex_workers.vision.copies import Likeness, are_copies
+
+_SAMPLE = 5000
+_ROWS = 20_000
+_MUCH_SMALLER = 1.7
+_SURE_ENOUGH = 0.7  # Pairs this alike are always judged. Of the others, the likeliest are:
+_DOUBTFUL_PAIRS = 100_000
+_STEP = 512
+_GIST = f"{GIST}/gist"
+
+
+@dataclass(frozen=True)
+class DuplicateGroup:
+    """The first image is the one to keep, and each other was compared with it.
+
+    With `query`, the images are instead the collection's copies of that outside image.
+    """
+
+    kind: str
+    images: list[ImageInfo]
+    query: str | None = None
+
+
+class Finder:
+    """Works on contents, which it numbers. Identical files are one content."""
+
+    def __init__(self, log: Log, watcher: Watcher) -> None:
+        self._objects, self._catalog, self._watcher = log.objects, log.catalog, watcher
+        rows = distinct_contents(self._catalog, [GIST, shards.THUMBNAIL])
+        if lost := int(self._catalog.holds().sum()) - len(rows):
+            cause = (
+                WAITING if len(self._catalog.waiting()) else "they lack this release's features, so run `scenedex fit`"
+            )
+            if not len(rows):
+                raise NotFoundError(f"no image can be compared; {cause}")
+            watcher.tell(f"{lost:,} images are left out; {cause}")
+        self._rows = rows[shards.by_shard(rows)]
+        self._likeness = lru_cache(2048)(self._load_likeness)
+        self._basis, self._signatures = self._sign()
+
+    def groups(self) -> list[DuplicateGroup]:
+        pairs, cosines = self._likely(self._signatures)
+        pairs, first = np.unique(np.sort(pairs, axis=1), axis=0, return_index=True)
+        cosines = np.where(pairs[:, 0] == pairs[:, 1], 0, cosines[first])
+        floor = np.sort(cosines[cosines < _SURE_ENOUGH])[-_DOUBTFUL_PAIRS:].min(initial=_SURE_ENOUGH)
+        verdicts = self._judge(pairs[(cosines >= floor) & (cosines > 0)].tolist())
+        copies: dict[int, set[int]] = defaultdict(set)
+        for (one, other), verdict in verdicts.items():
+            if verdict:
+                copies[one].add(other)
+                copies[other].add(one)
+        repeated = np.flatnonzero(np.bincount(self._catalog.with_content(self._rows["hash"])[0]) > 1)
+        files = self._present({*copies, *repeated.tolist()})
+        groups, free = [], set(files)
+        for keeper in sorted(files, key=lambda content: self._merit(content, files, copies[content])):
+            if keeper in free:
+                self._progress("Grouping", len(files) - len(free), len(files))
+                members = self._copies_of(keeper, copies, verdicts, free)
+                images = [image for content in members for image in files[content]]
+                groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (len(images) > 1)
+        return sorted(groups, key=lambda group: group.images[0].path)
+
+    def against(self, outside: Iterable[Subject | Problem]) -> list[DuplicateGroup]:
+        groups, outside = [], iter(outside)
+        nearest = lookalikes.Neighbours(self._signatures, _STEP)
+        while some := list(islice(map(self._describe, outside), _STEP)):
+            if not (readable := [each for each in some if each]):
+                continue
+            pairs, _ = nearest.of(lookalikes.signatures(np.vstack([each[2] for each in readable]), self._basis))
+            for index, (name, content, _, likeness) in enumerate(readable):
+                near = self._rows["hash"][
+                    [other for other in pairs[pairs[:, 0] == index, 1] if are_copies(likeness, self._likeness(other))]
+                ]
+                same, similar = (
+                    [image for image in self._files(hashes) if image.path != name]
+                    for hashes in (content, near[near != content])
+                )
+                groups += [DuplicateGroup("identical" if same else "copy", same + similar, name)] * bool(
+                    same or similar
+                )
+        return groups
+
+    def _describe(self, subject: Subject | Problem) -> tuple[str, Array, Array, Likeness] | None:
+        try:
+            if isinstance(subject, Problem):
+                raise UnreadableImageError(f"{subject.path}: {subject.cause}")
+            extraction = Extraction(Recipe(), [GIST, shards.THUMBNAIL])
+            extraction.add_file(subject.data or b"", subject.name)
+        except UnreadableImageError as error:
+            self._watcher.tell(str(error))
+            return None
+        table, content = extraction.table(), np.array(content_hash(subject.data or b"")[:1], np.uint64)
+        return subject.name, content, table[_GIST], likeness_of(table[shards.THUMBNAIL_COLUMN].values.tobytes())
+
+    def _sign(self) -> tuple[Array, Array]:
+        gist, done = np.empty((len(self._rows), 512), np.float16), 0
+        for table in shards.stream(self._objects, shards.locate(self._rows), [GIST]):
+            gist[done : done + len(table[_GIST])] = table[_GIST]
+            done += len(table[_GIST])
+            self._progress("Reading features", done, len(gist))
+        basis = lookalikes.whitening(gist[self._rows["hash"].argsort()[:_SAMPLE]])
+        return basis, np.vstack(
+            [lookalikes.signatures(part, basis) for part in np.array_split(gist, len(gist) // _ROWS + 1)]
+        )
+
+    def _likely(self, queries: Array) -> tuple[Array, Array]:
+        nearest = lookalikes.Neighbours(self._signatures, len(queries))
+        pairs, cosines = [np.empty((0, 2), np.int64)], [np.empty(0)]
+        for start in range(0, len(queries), _ROWS):
+            self._progress("Finding lookalikes", start, len(queries))
+            found, alike = nearest.of(queries[start : start + _ROWS])
+            pairs.append(found + np.array([start, 0]))
+            cosines.append(alike)
+        return np.concatenate(pairs), np.concatenate(cosines)
+
+    def _judge(self, pairs: list[list[int]]) -> dict[tuple[int, int], bool]:
+        verdicts: dict[tuple[int, int], bool] = {}
+        with ThreadPoolExecutor(min(cpu_count(), 4)) as threads:
+            for start in range(0, len(pairs), _STEP):
+                self._progress("Comparing pictures", start, len(pairs))
+                some = [(one, other) for one, other in pairs[start : start + _STEP]]
+                verdicts.update(zip(some, threads.map(self._are_copies, some), strict=True))
+        return verdicts
+
+    def _are_copies(self, pair: tuple[int, int]) -> bool:
+        return are_copies(*map(self._likeness, sorted(pair, key=lambda content: self._rows["hash"][content])))
+
+    def _copies_of(
+        self, keeper: int, copies: dict[int, set[int]], verdicts: dict[tuple[int, int], bool], free: set[int]
+    ) -> list[int]:
+        """Take the keeper's copies out of `free`. A copy of a copy joins only if it also matches the keeper."""
+        members, met = [keeper], {keeper}
+        for member in members:
+            for other in sorted((copies[member] & free) - met):
+                met.add(other)
+                pair = min(keeper, other), max(keeper, other)
+                members += [other] * (verdicts[pair] if pair in verdicts else self._are_copies(pair))
+        free.difference_update(members)
+        return members
+
+    def _merit(self, content: int, files: dict[int, list[ImageInfo]], copies: set[int]) -> tuple[float | str, ...]:
+        """Lowest for the best keeper: most pixels, in colour, not much more compressed, oldest, largest file."""
+        image, others = files[content][0], [files[other][0] for other in copies if other in files]
+        grey = bool(copies) and self._likeness(content).colourfulness < 2
+        squeezed = any(other.size > _MUCH_SMALLER * image.size for other in others)
+        modified = os.path.getmtime(image.path) if os.path.isfile(image.path) else math.inf
+        return -image.width * image.height, grey, squeezed, modified, -image.size, image.path
+
+    def _present(self, contents: set[int]) -> dict[int, list[ImageInfo]]:
+        """The files of each content that still exist unchanged."""
+        presence, files, gone = Presence(), {}, []
+        for done, content in enumerate(sorted(contents)):
+            self._progress("Checking files", done, len(contents))
+            row = self._rows[content]
+            found = self._files(self._rows["hash"][content : content + 1])
+            rows = self._catalog.rows_at(
+                self._catalog.find(np.array([int(image.id, 16) for image in found], np.uint64))
+            )
+            present = [
+                image
+                for image, own in zip(found, rows, strict=True)
+                if own["hash2"] == row["hash2"]
+                and presence.holds(image.path, image.size, int(own["stamp"]), int(row["hash"]))
+            ]
+            gone += [image.path for image in found if image not in present]
+            files.update({content: present} if present else {})
+        if gone:
+            self._watcher.tell(
+                f"{len(gone):,} duplicates are left out because their files are missing or changed, "
+                f"such as {gone[0]}; {remedy_for(gone[0])}"
+            )
+        return files
+
+    def _files(self, hashes: Array) -> list[ImageInfo]:
+        files = [info(self._catalog, position) for position in self._catalog.with_content(hashes)[1].tolist()]
+        return sorted(files, key=lambda image: (len(image.path), image.path))
+
+    def _load_likeness(self, content: int) -> Likeness:
+        shard, slot = self._rows[["shard", "slot"]][content].item()
+        return likeness_of(shards.thumbnail(self._objects, shard, slot))
+
+    def _progress(self, stage: str, done: int, total: int) -> None:
+        self._watcher.check()
+        self._watcher.progress(stage, done, total)
+
+
+def likeness_of(thumbnail: bytes) -> Likeness:
+    return Likeness.of(simplejpeg.decode_jpeg(thumbnail))

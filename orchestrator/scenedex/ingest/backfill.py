@@ -1,0 +1,53 @@
+"""Choosing what a collection computes for each image, and adding blocks to the images that lack them."""
+
+import os
+from dataclasses import replace
+
+from scenedex.dispatch.loop import Dispatcher
+from scenedex.ingest.run import Ingest
+from scenedex_storage.catalog.entry import Change, Entry
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import ScenedexError, UsageError
+from scenedex_workers.extract.families import DEFAULT_MODEL, Recipe
+from scenedex_workers.tasks.messages import Identify
+from scenedex_workers.vision.corner_settings import CornerSettings
+
+
+def adopt(
+    log: Log, dispatcher: Dispatcher, features: str | None, model: str | None, corners: CornerSettings | None
+) -> Recipe:
+    """Commit the collection's recipe with these changes, and return it."""
+    old = Recipe.of(log.refresh().recipe)
+    recipe = Recipe(features or ("deep" if model else old.features), corners or old.corners)
+    if model and recipe.features != "deep":
+        raise UsageError("a model goes with `--features deep`")
+    if recipe.features == "deep":
+        network = old.network
+        if model or not network:
+            name = os.path.realpath(model) if model and os.path.isdir(model) else model or DEFAULT_MODEL
+            [network] = dispatcher.gather("Fetching the model", [Identify(log.objects.address, name)])
+        recipe = replace(recipe, network=network)
+    log.commit(
+        lambda catalog: (
+            None if catalog.recipe and recipe.is_stored_as(catalog.recipe) else Entry(Change(recipe=recipe.stored()))
+        )
+    )
+    return recipe
+
+
+def complete(log: Log, dispatcher: Dispatcher) -> None:
+    """Compute the recipe's families that some images lack. Until that is done, the old model keeps serving."""
+    catalog = log.refresh()
+    recipe, positions = Recipe.of(catalog.recipe), catalog.positions()
+    lacking = positions[~catalog.has_families(catalog.files["shard"][positions], recipe.families, lost_too=True)]
+    if not len(lacking):
+        return
+    with Ingest(log, dispatcher, recipe) as ingest:
+        ingest.revisit(lacking)
+    if (report := ingest.report()).failed:
+        first = report.failures[0]
+        raise ScenedexError(
+            f"{report.failed} images cannot be read to add {recipe.features} features, "
+            f"such as {first.path} ({first.cause}); "
+            "bring their files back or take them out with `scenedex remove PATH`, and run `scenedex fit`"
+        )

@@ -1,0 +1,163 @@
+"""Turning planned rows into extract tasks, and their replies into rows to commit."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from scenedex.dispatch.loop import CrashError, Dispatcher, Job
+from scenedex.ingest.commit import Batch, Committer
+from scenedex.ingest.sources.found import Found, cause_of
+from scenedex.model.index import Merger
+from scenedex_storage.catalog.attributes import State
+from scenedex_storage.catalog.entry import shard_key, shard_number
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import MissingObjectError, ScenedexError
+from scenedex_storage.format import shards
+from scenedex_storage.format.columns import Ragged
+from scenedex_workers.extract.families import Recipe
+from scenedex_workers.media import reading
+from scenedex_workers.tasks.messages import Extract, Item, Shard
+
+_IMAGES = 256
+_DEEP_IMAGES = 64
+_BYTES = 256 * 2**20
+_STAGED_BYTES = 32 * 2**20
+_HELD_BYTES = 128 * 2**20
+_STAGED_IN_FLIGHT = 512 * 2**20
+_FEWEST = 8
+_PIECES = 4
+
+
+class Batcher:
+    """A planned row whose `shard` is set has some of its blocks there already."""
+
+    def __init__(self, log: Log, dispatcher: Dispatcher, recipe: Recipe, *, project: bool) -> None:
+        self.committer = Committer(log, recipe.families, self._afresh)
+        self._log, self._dispatcher, self._recipe, self._project = log, dispatcher, recipe, project
+        self._merger = Merger(log, dispatcher)
+        self._pending: dict[tuple[str, ...], list[Batch]] = defaultdict(list)
+        self._stage_all = False
+        self._staged: dict[str, int] = {}
+
+    def add(self, batch: Batch) -> None:
+        for shard in np.unique(batch.rows["shard"]).tolist():
+            ref = self._log.catalog.objects.get(shard_key(shard))
+            self._pending[ref.families if ref else ()].append(batch[np.flatnonzero(batch.rows["shard"] == shard)])
+
+    def send(self, *, everything: bool = False) -> None:
+        """Send full batches. At the end they shrink, so that all slots finish together."""
+        for families in list(self._pending):
+            batch = Batch.joined(self._pending.pop(families))
+            sizes, start = batch.rows["size"], 0
+            held = np.cumsum([len(found.data or b"") for found in reversed(batch.found)])[::-1]
+            while left := len(sizes) - start:
+                share = -(-left // (2 * self._dispatcher.slots("ingest")))
+                budget = _STAGED_BYTES if held[start] or self._stage_all else _BYTES
+                most = _DEEP_IMAGES if self._recipe.network else _IMAGES
+                full = max(int(sizes[start : start + most].cumsum().searchsorted(budget, "right")), 1)
+                if share < full and not everything and held[start] < _HELD_BYTES:
+                    self._pending[families].append(batch[np.arange(start, len(sizes))])
+                    break
+                count = min(full, max(share, _FEWEST), left)
+                while sum(self._staged.values()) > _STAGED_IN_FLIGHT:
+                    self._dispatcher.step()
+                if job := self._job(batch[np.arange(start, start + count)]):
+                    self._dispatcher.submit(job)
+                start += count
+
+    def finish(self) -> None:
+        while True:
+            self.send(everything=True)
+            self._dispatcher.drain()
+            self.committer.commit(now=True)
+            if not self._pending:
+                return
+
+    def close(self) -> None:
+        while self._staged:
+            self._log.objects.store.delete(self._staged.popitem()[0])
+
+    def _afresh(self, batch: Batch) -> None:
+        batch.rows["shard"] = 0
+        self.add(batch)
+
+    def _job(self, batch: Batch, *, stage: bool = False) -> Job | None:
+        if stage or self._stage_all:
+            batch = self._with_bytes(batch)
+        if not batch.found:
+            return None
+        files: list[bytes] = []
+        items = []
+        for found in batch.found:
+            items.append(Item(found.path, found.size, found.stamp, None if found.data is None else len(files)))
+            files += [] if found.data is None else [found.data]
+        objects, model = self._log.objects, self._log.catalog.model
+        staged = objects.write("tmp", {"files": Ragged.of_bytes(files)}).key if files else None
+        self._staged.update({staged: sum(map(len, files))} if staged else {})
+        projection = model.projection if self._project and model and self._recipe.is_stored_as(model.recipe) else None
+        reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
+        request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
+        about = batch, request
+        return Job(request, partial(self._done, *about), partial(self._failed, *about), partial(self._split, *about))
+
+    def _with_bytes(self, batch: Batch) -> Batch:
+        """Read the files here, for workers that cannot."""
+        readable: list[int] = []
+        loaded: list[Found] = []
+        for index, found in enumerate(batch.found):
+            try:
+                loaded.append(found if found.data is not None else replace(found, data=reading.read(found.path)))
+                readable.append(index)
+            except reading.FILE_ERRORS as error:
+                self.committer.fail(batch[np.array([index])], [cause_of(error)], State.RETRY)
+        return Batch(batch.rows[readable], loaded)
+
+    def _done(self, batch: Batch, request: Extract, reply: Shard) -> None:
+        self._unstage(request)
+        rows, images = batch.rows, reply.images
+        unseen = np.flatnonzero([image.unseen for image in images])
+        bad = np.flatnonzero([bool(image.cause) for image in images])
+        good = np.flatnonzero([not image.unseen and not image.cause for image in images])
+        if reply.shard:
+            for column in ("hash", "hash2", "width", "height"):
+                rows[column][good] = np.array([getattr(images[index], column) for index in good.tolist()], np.uint64)
+            rows["shard"][good], rows["slot"][good] = shard_number(reply.shard.key), np.arange(len(good))
+            rows["state"][good] = State.IMAGE
+            segment = (request.projection, reply.segment) if request.projection and reply.segment else None
+            self.committer.add(batch[good], reply.shard, segment)
+        if len(bad):
+            states = np.array([State.RETRY if images[index].retry else State.UNDECODABLE for index in bad])
+            self.committer.fail(batch[bad], [images[index].cause for index in bad], states)
+        if len(unseen) and (job := self._job(batch[unseen], stage=True)):
+            self._dispatcher.add(job)
+            # A file that cannot be read here either says nothing about the worker.
+            if isinstance(job.request, Extract) and len(job.request.items) >= _FEWEST and not self._stage_all:
+                self._dispatcher.watcher.tell("a worker cannot see the source, so files now go through the store")
+                self._stage_all = True
+        self.committer.commit()
+        self._merger.when_crowded()
+
+    def _failed(self, batch: Batch, request: Extract, error: ScenedexError) -> None:
+        self._unstage(request)
+        if isinstance(error, CrashError):
+            self.committer.fail(batch, ["it crashed or hung the process that decoded it"], State.RETRY)
+        elif isinstance(error, MissingObjectError) and request.staged:
+            self.add(batch)  # A clean-up took the staged files.
+        else:
+            raise error
+
+    def _split(self, batch: Batch, request: Extract) -> bool:
+        if len(batch.found) == 1:
+            return False
+        self._unstage(request)
+        for piece in np.array_split(np.arange(len(batch.found)), _PIECES):
+            if job := self._job(batch[piece]):
+                self._dispatcher.add(job)
+        return True
+
+    def _unstage(self, request: Extract) -> None:
+        if request.staged:
+            self._log.objects.store.delete(request.staged)
+            del self._staged[request.staged]

@@ -1,0 +1,152 @@
+"""Deciding what each listed file needs: nothing, a new row for known content, or extraction."""
+
+import time
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from scenedex.ingest.batch import Batcher
+from scenedex.ingest.commit import Batch
+from scenedex.ingest.sources.found import Found, Listed, Problem
+from scenedex_storage.catalog.attributes import ROW, Giver, State
+from scenedex_storage.catalog.entry import content_hash, image_ids
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.catalog.lookup import Lookup
+from scenedex_storage.errors import ScenedexError, UnreadableImageError
+from scenedex_storage.format.columns import Array, Table
+from scenedex_workers import limits
+from scenedex_workers.media import reading
+
+_CHUNK = 1024
+_CHUNK_BYTES = 32 * 2**20
+_SMALL_COLLECTION = 20_000
+_CONTENT = ("hash", "hash2", "shard", "slot", "width", "height", "state")
+
+
+class Planner:
+    def __init__(self, log: Log, batcher: Batcher, families: list[str], *, folder_labels: bool) -> None:
+        self.seen = 0
+        self.images = 0
+        self._log, self._batcher, self._committer = log, batcher, batcher.committer
+        self._families, self._folder_labels = families, folder_labels
+        self._planned, self._present = Lookup(), Lookup()
+        self._chunk: list[Found] = []
+        self._problems: list[Problem] = []
+        self._skipped: list[str] = []
+        self._held = 0
+
+    def add(self, listed: Listed) -> bool:
+        """Take one listed file, and say whether enough have come to `plan` them."""
+        self.seen += 1
+        if isinstance(listed, Found):
+            self.images += 1
+            self._chunk.append(listed)
+            self._held += len(listed.data or b"")
+        elif isinstance(listed, Problem):
+            self._problems.append(listed)
+        else:
+            self._skipped.append(listed.path)
+        return self.seen % _CHUNK == 0 or self._held > _CHUNK_BYTES
+
+    def was_listed(self, ids: Array) -> Array:
+        """Whether each id was in the listing, even as a file that was skipped."""
+        return np.asarray((self._planned.one(ids) >= 0) | (self._present.one(ids) >= 0))
+
+    def needs_bytes(self, found: Found) -> bool:
+        _, settled, failing = self._compare(*self._rows([found]))
+        return not (settled[0] or failing[0])
+
+    def plan(self) -> None:
+        chunk, problems, skipped = self._chunk, self._problems, self._skipped
+        self._chunk, self._problems, self._skipped, self._held = [], [], [], 0
+        self._committer.counts["skipped"] += len(skipped)
+        self._present.add(image_ids(skipped), np.zeros(len(skipped), np.int8))
+        for problem in problems:
+            batch, _ = self._first_sight([Found(problem.path, 0, 0, "")])
+            self._committer.fail(batch, [problem.cause] * len(batch.found), State.RETRY)
+        self._plan(*self._first_sight(chunk))
+
+    def _plan(self, batch: Batch, old: Array) -> None:
+        catalog, rows = self._log.catalog, batch.rows
+        same_file, settled, failing = self._compare(rows, old)
+        same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
+        unchanged = settled & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        self._committer.counts["unchanged"] += int(unchanged.sum())
+        for index in np.flatnonzero(failing):
+            self._committer.count_failure(batch.found[index].path, catalog.texts[old["cause"][index]])
+        too_large = ~failing & (rows["size"] > limits.FILE_BYTES)
+        for index in np.flatnonzero(too_large):
+            try:
+                limits.check_bytes(batch.found[index].size)
+            except UnreadableImageError as error:
+                self._committer.fail(batch[np.array([index])], [str(error)], State.UNDECODABLE)
+        open_ = ~(unchanged | failing | too_large)
+        twins = old.copy()
+        twins["state"][~same_file] = 0
+        unknown = np.flatnonzero(open_ & (twins["state"] != State.IMAGE))
+        twins[unknown] = self._twins(batch[unknown])
+        known = open_ & (twins["state"] == State.IMAGE)
+        for column in _CONTENT:
+            rows[column][known] = twins[column][known]
+        complete = known & catalog.has_families(rows["shard"], self._families)
+        self._committer.add(batch[np.flatnonzero(complete)])
+        self._batcher.add(batch[np.flatnonzero(open_ & ~complete)])
+
+    def _first_sight(self, chunk: list[Found]) -> tuple[Batch, Array]:
+        """New and old rows of the paths that this run has not met yet."""
+        rows, old = self._rows(chunk)
+        first = np.sort(np.unique(rows["id"], return_index=True)[1])
+        first = first[self._planned.one(rows["id"][first]) < 0]
+        self._planned.add(rows["id"][first], np.zeros(len(first), np.int8))
+        self._committer.counts["skipped"] += len(chunk) - len(first)
+        return Batch(rows, chunk)[first], old[first]
+
+    def _rows(self, chunk: list[Found]) -> tuple[Array, Array]:
+        catalog, rows = self._log.catalog, np.zeros(len(chunk), ROW)
+        rows["id"] = image_ids([found.path for found in chunk])
+        rows["size"], rows["stamp"] = [found.size for found in chunk], [found.stamp for found in chunk]
+        rows["listed"] = time.time_ns()
+        if self._folder_labels:
+            rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
+        return rows, catalog.rows_at(catalog.find(rows["id"]))
+
+    def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
+        """Whether each file is as it was, and then whether it has all its blocks, or is known to be undecodable."""
+        same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"])
+        complete = (old["state"] == State.IMAGE) & self._log.catalog.has_families(old["shard"], self._families)
+        return same, same & complete, same & (old["state"] == State.UNDECODABLE)
+
+    def _twins(self, batch: Batch) -> Array:
+        """For each file, a row with the same content, or zeros. Only a file that resembles a known one is read."""
+        catalog, hashes = self._log.catalog, np.zeros((len(batch.found), 2), np.uint64)
+        old = catalog.rows_at(catalog.find(batch.rows["id"]))
+        resembles = (self._known.one(self._fingerprints(batch.rows)) >= 0) | (old["size"] == batch.rows["size"])
+        for index, found in enumerate(batch.found):
+            if resembles[index] or found.data is not None:
+                with suppress(OSError, ScenedexError):  # Extraction will meet the same error, and record it.
+                    hashes[index] = content_hash(reading.read(found.path) if found.data is None else found.data)
+        twins = np.zeros(len(hashes), ROW)
+        distinct, inverse = np.unique(hashes[:, 0], return_inverse=True)
+        for snapshot in (self._committer.start, catalog):  # A file that another has replaced is only in the first.
+            which, positions = snapshot.with_content(distinct)
+            one = np.full(len(distinct), -1)
+            one[which] = positions
+            found_rows = snapshot.rows_at(one[inverse])
+            equal = (found_rows["state"] == State.IMAGE) & (found_rows["hash2"] == hashes[:, 1])
+            twins[equal] = found_rows[equal]
+        return twins
+
+    def _fingerprints(self, rows: Array | Table) -> Array:
+        # A move keeps size and time. A copy keeps only the size, which says something while the collection is small.
+        return np.asarray(rows["size"] ^ (rows["stamp"] << 8) * (len(self._before) > _SMALL_COLLECTION))
+
+    @cached_property
+    def _before(self) -> Array:
+        return self._committer.start.positions()
+
+    @cached_property
+    def _known(self) -> Lookup:
+        known, files = Lookup(), self._committer.start.files
+        known.add(self._fingerprints({name: files[name][self._before] for name in ("size", "stamp")}), self._before)
+        return known

@@ -1,0 +1,133 @@
+"""One ingest, from listing to the last commit."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from scenedex.curate.labels import remove_files
+from scenedex.dispatch.loop import Dispatcher
+from scenedex.ingest.batch import Batcher
+from scenedex.ingest.inherit import take_back
+from scenedex.ingest.plan import Planner
+from scenedex.ingest.prune import absent_from, mark_missing, moved_away, tell_of_leftovers
+from scenedex.ingest.report import IngestReport
+from scenedex.ingest.sources.found import Found, Listed, Problem
+from scenedex.ingest.sources.kinds import Selection
+from scenedex.ingest.sources.listing import Lister, archive_of
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import CancelledError, ScenedexError
+from scenedex_storage.format import shards
+from scenedex_storage.format.columns import Array
+from scenedex_storage.stores.retry import patience
+from scenedex_workers.extract.families import Recipe
+
+
+class Ingest:
+    """Use it in a `with` block: on Ctrl-C or a cancellation, it commits what is done."""
+
+    def __init__(
+        self,
+        log: Log,
+        dispatcher: Dispatcher,
+        recipe: Recipe,
+        *,
+        folder_labels: bool = False,
+        project: bool = True,
+    ) -> None:
+        self._log, self._dispatcher = log, dispatcher
+        self._batcher = Batcher(log, dispatcher, recipe, project=project)
+        self._committer = self._batcher.committer
+        self._planner = Planner(log, self._batcher, recipe.families, folder_labels=folder_labels)
+        self._whole: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._dispatcher.abandon()
+        with suppress(ScenedexError), patience(0):
+            if isinstance(error, KeyboardInterrupt | CancelledError):
+                self._committer.commit(now=True)
+            self._batcher.close()
+
+    def walk(self, sources: Iterable[str], lister: Lister) -> None:
+        lister = replace(lister, wanted=self._planner.needs_bytes, store=self._log.objects.address.url)
+        self._run(listed for source in sources for listed in self._source(source, lister))
+
+    def revisit(self, positions: Array) -> None:
+        """Read these catalog rows' files again."""
+        catalog = self._log.catalog
+        positions = positions[shards.by_shard(catalog.rows_at(positions))]
+        self._run(_relisted(list(catalog.paths(positions)), catalog.rows_at(positions)))
+        self._committer.finish()
+
+    def was_listed(self, ids: Array) -> Array:
+        return self._planner.was_listed(ids)
+
+    def finish_walk(self, *, prune: bool) -> int:
+        """Settle what has moved or gone, and count the images that were removed.
+
+        Failures that are gone are always dropped, and images with `prune`.
+        """
+        log, catalog = self._log, self._log.refresh()
+        arrived = self._committer.arrived(catalog)
+        take_back(log, arrived)
+        moved = moved_away(catalog, arrived, self.was_listed)
+        absent = np.union1d(moved, absent_from(catalog, self._whole, self.was_listed))
+        dropped = absent if prune else absent[~catalog.are_images(absent)]
+        removed = remove_files(log, dropped, unless_after=self._committer.start.sequence)
+        mark_missing(log, absent, self.was_listed)
+        tell_of_leftovers(log.catalog, moved, self._dispatcher.watcher)
+        self._committer.finish(settled=True)
+        return removed
+
+    def report(self) -> IngestReport:
+        counts = self._committer.counts
+        return IngestReport(self._planner.seen, **counts, failures=self._committer.failures, unmatched_labels=[])
+
+    def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
+        images, whole = self._planner.images, True
+        for listed in lister.walk(source):
+            whole &= not (isinstance(listed, Problem) and listed.hides)
+            yield listed
+        if whole and self._planner.images > images:
+            self._whole.append(source)
+
+    def _run(self, listing: Iterable[Listed]) -> None:
+        total = None
+
+        def show() -> None:
+            self._dispatcher.watcher.progress("Extracting", self._committer.counts.total(), total)
+
+        self._committer.on_commit = show
+        for listed in listing:
+            if self._planner.add(listed):
+                self._planner.plan()
+                self._batcher.send()
+                self._dispatcher.step(0)
+                self._committer.commit()
+                show()
+        total = self._planner.seen
+        self._planner.plan()
+        show()
+        self._batcher.finish()
+        show()
+
+
+def _relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
+    members: dict[str, set[str]] = {}
+    for path, size, stamp in zip(paths, rows["size"].tolist(), rows["stamp"].tolist(), strict=True):
+        if archive := archive_of(path):
+            members.setdefault(archive, set()).add(path)
+        else:
+            yield Found(path, size, stamp, "")
+    for archive, wanted in members.items():
+        for listed in Lister(Selection(), lambda found: found.path in wanted).walk(archive):  # noqa: B023
+            if listed.path in wanted:
+                wanted.remove(listed.path)
+                yield listed
+        yield from (Problem(path, "the archive no longer has it") for path in wanted)

@@ -1,0 +1,154 @@
+"""Walking a source."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import xxhash
+
+from scenedex.ingest.sources import archives
+from scenedex.ingest.sources.found import Found, Listed, Problem, Skipped, cause_of
+from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
+from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
+from scenedex_storage.format.marker import MARKER
+from scenedex_storage.stores.addresses import check_location
+from scenedex_storage.stores.retry import patiently
+from scenedex_workers.media import reading
+
+if TYPE_CHECKING:
+    from scenedex_storage.stores.bucket import Bucket
+
+Location = str | os.PathLike[str]
+
+
+def canonical(source: Location) -> str:
+    """The one spelling of a path or an S3 address."""
+    text = os.fspath(source)
+    check_location(text, "an image source is a file, a folder or an s3:// address")
+    if text.startswith("s3://"):
+        return text.rstrip("/")
+    if not text or "\0" in text:
+        raise UsageError(f"{text!r} is not a file, a folder or an s3:// address")
+    return os.path.realpath(os.path.expanduser(text))
+
+
+def existing(source: Location) -> str:
+    path = canonical(source)
+    if not path.startswith("s3://") and not os.path.exists(path):
+        raise NotFoundError(f"{os.fspath(source)} does not exist")
+    return path
+
+
+def is_under(path: str, root: str) -> bool:
+    return path == root or path.startswith(root.rstrip("/") + "/")
+
+
+def archive_of(path: str) -> str | None:
+    """The archive that holds this path, if one does."""
+    parts = path.split("/")
+    parents = ("/".join(parts[:end]) for end in range(2, len(parts)) if ARCHIVE.search(parts[end - 1]))
+    return next((parent for parent in parents if path.startswith("s3://") or os.path.isfile(parent)), None)
+
+
+@dataclass(frozen=True)
+class Lister:
+    """`wanted` says which archive members to read. `store` is never listed, nor links that leave `roots`."""
+
+    selection: Selection
+    wanted: archives.Wanted = lambda _: True
+    store: str | None = None
+    roots: tuple[str, ...] | None = None
+
+    def walk(self, source: str) -> Iterator[Listed]:
+        """Everything in a canonical source. A link is listed under the path that it leads to."""
+        if source.startswith("s3://"):
+            yield from self._prefix(source)
+        elif os.path.isdir(source):
+            yield from self._tree(source)
+        else:
+            folder, name = os.path.split(source)
+            yield from self._file(source, name, os.path.basename(folder), partial(os.stat, source))
+
+    def _tree(self, root: str) -> Iterator[Listed]:
+        pending, visited = [(root, "", os.path.basename(root))], {root}
+        while pending:
+            folder, above, label = pending.pop()
+            if os.path.exists(f"{folder}/{MARKER}"):
+                continue
+            below = []
+            try:
+                with os.scandir(folder) as entries:
+                    for entry in entries:
+                        linked = entry.is_symlink()
+                        path = os.path.realpath(entry.path) if linked else entry.path
+                        if linked and not os.path.exists(path):
+                            yield Problem(entry.path, "the link leads nowhere, or in a loop", hides=True)
+                        elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
+                            yield Problem(entry.path, "the link leads out of the folders that may be read")
+                        elif not entry.is_dir():
+                            yield from self._file(path, above + entry.name, label, entry.stat)
+                        elif linked and is_under(folder, path):
+                            yield Problem(entry.path, "the link leads in a loop")
+                        elif path not in visited and not (linked and is_under(path, root)):
+                            visited.add(path)
+                            below.append((path, f"{above}{entry.name}/", entry.name))
+            except OSError as error:
+                yield Problem(folder, f"cannot list the folder: {cause_of(error)}", hides=True)
+            pending += sorted(below, reverse=True)
+
+    def _file(self, path: str, relative: str, folder: str, status: Callable[[], os.stat_result]) -> Iterator[Listed]:
+        try:
+            known = status()
+            kind = self.selection.kind(relative, partial(_head, path)) if stat.S_ISREG(known.st_mode) else Kind.OTHER
+        except OSError as error:
+            yield Problem(path, cause_of(error))
+        else:
+            yield from self._expanded(kind, Found(path, known.st_size, known.st_mtime_ns, folder))
+
+    def _prefix(self, source: str) -> Iterator[Listed]:
+        bucket, prefix = reading.split_url(source)
+        for each in _objects(bucket, prefix):
+            key = each.object_name
+            path = f"s3://{bucket.name}/{key}"
+            if key.endswith("/") or (self.store and is_under(path, self.store)):
+                continue
+            head = partial(patiently, partial(bucket.get, key, 0, min(HEAD, each.size)))
+            try:
+                kind = self.selection.kind(path[len(source) + 1 :] or key.rpartition("/")[2], head)
+            except reading.FILE_ERRORS as error:
+                yield Problem(path, str(error))
+                continue
+            stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
+            yield from self._expanded(kind, Found(path, each.size, stamp, path.split("/")[-2]))
+
+    def _expanded(self, kind: Kind, found: Found) -> Iterator[Listed]:
+        if kind is Kind.ARCHIVE:
+            yield from archives.members(found, self.selection, self.wanted)
+        else:
+            yield found if kind is Kind.IMAGE else Skipped(found.path)
+
+
+def _objects(bucket: "Bucket", prefix: str) -> Iterator[Any]:
+    """The object with this very key, and those below it.
+
+    Without its slash, the prefix would list its neighbours too, which keys for one folder may not do.
+    """
+    itself = patiently(lambda: bucket.stat(prefix)) if prefix else None
+    if itself:
+        yield itself
+    listed = False
+    try:
+        for each in bucket.list(f"{prefix}/" if prefix else ""):
+            listed = True
+            yield each
+    except RefusedError:
+        if listed or not itself:  # Reading one named object takes no right to list.
+            raise
+
+
+def _head(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(HEAD)

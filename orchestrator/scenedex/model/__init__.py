@@ -1,0 +1,1 @@
+"""Fitting the projection, the index and the classifier, and using and measuring them."""

@@ -1,0 +1,94 @@
+"""What the model makes of the collection's own images, from their stored blocks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenedex.dispatch.loop import Dispatcher
+from scenedex.model.fit import WAITING
+from scenedex.model.index import shares
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import NotFoundError
+from scenedex_storage.format import shards
+from scenedex_workers.extract.families import OTHER_RELEASE, Recipe
+from scenedex_workers.tasks import messages
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A model's label for an image. It is not stored."""
+
+    id: str
+    path: str
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An image whose label a model that did not train on it disputes. `belief` is its probability for that label."""
+
+    id: str
+    path: str
+    label: str
+    belief: float
+    suggested: str
+    confidence: float
+
+
+def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Prediction]:
+    """Predictions for the unlabelled images, or for `most` of them, least certain first."""
+    catalog = log.catalog
+    classifier, record = catalog.require_classifier()
+    recipe, unlabelled = Recipe.of(record.recipe), catalog.with_label("")
+    if not recipe.is_stored_as(record.recipe):
+        raise NotFoundError(OTHER_RELEASE)
+    positions = catalog.having(unlabelled, recipe.descriptor_families)
+    if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
+        dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
+    positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
+    work = shares(catalog.rows_at(positions), dispatcher)
+    requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
+    guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
+    predictions = [
+        Prediction(catalog.id(position), catalog.path(position), guess.label, guess.confidence)
+        for position, guess in zip(positions.tolist(), guesses, strict=True)
+    ]
+    return sorted(predictions, key=lambda prediction: (prediction.confidence, prediction.path))
+
+
+def suspects(log: Log, most: int) -> list[Suspect]:
+    """The labels most likely to be wrong, from the last fit's cross-validation."""
+    catalog = log.catalog
+    packed = log.objects.open(catalog.require_classifier()[0])
+    names = packed.meta(list[str])
+    hashes, labels, belief, guess, confidence = (
+        packed.column(f"review/{name}") for name in ("hash", "label", "belief", "guess", "confidence")
+    )
+    disputed = np.flatnonzero(confidence > belief)
+    disputed = disputed[belief[disputed].argsort()]
+    which, positions = catalog.with_content(hashes[disputed])
+    return [
+        Suspect(
+            catalog.id(position),
+            catalog.path(position),
+            names[labels[row]],
+            float(belief[row]),
+            names[guess[row]],
+            float(confidence[row]),
+        )
+        for row, position in zip(disputed[which].tolist(), positions.tolist(), strict=True)
+        if catalog.label(position) == names[labels[row]]
+    ][:most]
+
+
+def suggestions(results: Mapping[str, Sequence[messages.Match]], each: int) -> list[Prediction]:
+    """From a text search for each name, the best `each` images that no other name fits better."""
+    best: dict[str, Prediction] = {}
+    for name, matches in results.items():
+        for match in matches:
+            if match.id not in best or match.score > best[match.id].confidence:
+                best[match.id] = Prediction(match.id, match.path, name, match.score)
+    ranked = sorted(best.values(), key=lambda prediction: -prediction.confidence)
+    return [prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]]

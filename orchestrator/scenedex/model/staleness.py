@@ -1,0 +1,49 @@
+"""Whether the published projection and classifier still suit the collection."""
+
+import numpy as np
+
+from scenedex_storage.catalog.entry import ModelRecord
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.format.columns import Array
+from scenedex_workers.extract.families import Recipe
+
+SAMPLE = 512  # Hashes that a model keeps of its contents. They tell the share that remains to about 2%.
+
+
+def needs_fitting(catalog: Catalog) -> bool:
+    """Whether there is no projection for today's features, or half of the distinct contents have come or gone."""
+    model, held = catalog.model, catalog.holds()
+    if not model or not Recipe.of(catalog.recipe).is_stored_as(model.recipe):
+        return True
+    return 2 * _remaining(catalog, model, held) <= max(int(held.sum()), model.contents)
+
+
+def needs_training(catalog: Catalog) -> bool:
+    labelled, record = catalog.labelled(), catalog.classifier
+    if not has_two_labels(catalog, labelled):
+        return bool(record and record.key)
+    if not (record and record.key and catalog.model and record.projection == catalog.model.projection):
+        return True
+    # Images that lose their blocks to damage are no reason to train again, on fewer.
+    return not any(
+        record.labels_digest == catalog.labels_digest(images(catalog)) for images in (Catalog.labelled, trainable)
+    )
+
+
+def trainable(catalog: Catalog) -> Array:
+    """The labelled images that have the blocks which the published projection takes."""
+    return catalog.having(catalog.labelled(), Recipe.of(catalog.require_model().recipe).descriptor_families)
+
+
+def has_two_labels(catalog: Catalog, positions: Array) -> bool:
+    labels = catalog.labels[positions]
+    return bool((labels != labels[:1]).any())
+
+
+def _remaining(catalog: Catalog, model: ModelRecord, held: Array) -> float:
+    """How many of the contents that the model was fitted on the collection still has."""
+    if not model.sample:  # Format 1 kept none.
+        images = catalog.positions()
+        return len(np.unique(catalog.contents_of(images[catalog.files["version"][images] <= model.based_on])))
+    found = catalog.contents.find(np.array(model.sample, np.uint64))
+    return model.contents * int(held[found[found >= 0]].sum()) / len(found)

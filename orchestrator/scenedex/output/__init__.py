@@ -1,0 +1,1 @@
+"""What leaves the program: exports, reports, and text that stays text."""

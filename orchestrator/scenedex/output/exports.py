@@ -1,0 +1,176 @@
+"""Writing a collection out for other programs."""
+
+import csv
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scenedex.ingest.sources.found import cause_of
+from scenedex.ingest.sources.listing import Location
+from scenedex.model.fit import WAITING
+from scenedex.output.escaping import unicode_only
+from scenedex.output.spreadsheets import guarded
+from scenedex.progress import Watcher
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.errors import ScenedexError, UsageError
+
+_TABLE = (".csv", ".parquet")
+SUFFIXES = {
+    "catalog": _TABLE,
+    "predictions": _TABLE,
+    "duplicates": _TABLE,
+    "vectors": (".npy",),
+    "corners": (".sqlite", ".sqlite3", ".db"),
+}
+COLUMNS = {
+    "catalog": {
+        "id": "string",
+        "path": "string",
+        "label": "string",
+        "width": "int64",
+        "height": "int64",
+        "size": "int64",
+        "hash": "string",
+    },
+    "predictions": {"id": "string", "path": "string", "label": "string", "confidence": "float64"},
+    "duplicates": {"group": "int64", "kind": "string", "keep": "bool", "id": "string", "path": "string"},
+}
+_MATCHED_IMAGES = 20_000
+_STEP = 65_536
+_SCHEMA = """
+CREATE TABLE image (id_image INTEGER PRIMARY KEY, id TEXT NOT NULL, path TEXT NOT NULL, label TEXT);
+CREATE TABLE corner (
+    id_corner INTEGER PRIMARY KEY, id_image INTEGER NOT NULL REFERENCES image, coord_x INTEGER, coord_y INTEGER
+);
+CREATE TABLE match_image (
+    id_match_image INTEGER PRIMARY KEY,
+    id_image_in INTEGER NOT NULL REFERENCES image,
+    id_similar_image INTEGER NOT NULL REFERENCES image,
+    number_corner_points INTEGER
+);
+"""
+
+
+def check(what: str, file: Location) -> None:
+    if what not in SUFFIXES:
+        raise UsageError(f"cannot export {what!r}; choose {', '.join(SUFFIXES)}")
+    if Path(file).suffix.lower() not in SUFFIXES[what]:
+        raise UsageError(f"export {what} to a file that ends in {' or '.join(SUFFIXES[what])}")
+
+
+@contextmanager
+def replacing(file: Location) -> Iterator[Path]:
+    """A temporary path that takes the file's place when the block succeeds."""
+    target = Path(file)
+    temporary = target.with_name(f".{secrets.token_hex(4)}{target.suffix}")
+    try:
+        temporary.touch()
+        yield temporary
+        temporary.replace(target)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise ScenedexError(f"cannot write {os.fspath(file)}: {cause_of(error)}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def catalog_rows(catalog: Catalog) -> Iterator[tuple[Any, ...]]:
+    positions = catalog.positions()
+    for start in range(0, len(positions), _STEP):
+        some = positions[start : start + _STEP]
+        fields = catalog.rows_at(some)[["id", "width", "height", "size", "hash", "hash2"]].tolist()
+        labels = catalog.labels_at(some).tolist()
+        for path, label, (image, *sizes, high, low) in zip(catalog.paths(some), labels, fields, strict=True):
+            yield f"{image:016x}", path, catalog.texts[label] or None, *sizes, f"{high:016x}{low:016x}"
+
+
+def write_table(file: Location, what: str, rows: Iterable[tuple[Any, ...]]) -> int:
+    with replacing(file) as temporary:
+        return (_write_csv if temporary.suffix.lower() == ".csv" else _write_parquet)(
+            temporary, COLUMNS[what], iter(rows)
+        )
+
+
+def write_vectors(file: Location, log: Log) -> int:
+    """The search vectors, and beside them `NAME.ids.txt` with each row's id."""
+    from scenedex_workers.search.searcher import Searcher
+
+    catalog = log.catalog
+    index, rows = Searcher(log.objects, catalog).index, catalog.rows_at(catalog.positions())
+    if lost := sum(index.example(content) is None for content in catalog.files["hash"][catalog.waiting()].tolist()):
+        raise ScenedexError(f"{lost:,} images have no vector; {WAITING}")
+    with (
+        replacing(file) as temporary,
+        temporary.open("wb") as output,
+        replacing(Path(file).with_suffix(".ids.txt")) as ids,
+    ):
+        shape = len(rows), index.vectors(rows["hash"][:0]).shape[1]
+        np.lib.format.write_array_header_1_0(output, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for start in range(0, len(rows), _STEP):
+            output.write(index.vectors(rows["hash"][start : start + _STEP]).tobytes())
+        ids.write_text("".join(f"{image:016x}\n" for image in rows["id"].tolist()))
+    return len(rows)
+
+
+def write_corners(file: Location, log: Log, watcher: Watcher, matches: int) -> int:
+    """The second paper's tables. `match_image` has each image's best `matches` by the paper's pair count."""
+    from scenedex_workers.search.searcher import Searcher
+
+    catalog = log.catalog
+    index = Searcher(log.objects, catalog).index
+    positions = catalog.positions().tolist()
+    if matches and len(positions) > _MATCHED_IMAGES:
+        raise UsageError(
+            f"match_image compares every pair, and is limited to {_MATCHED_IMAGES:,} images; pass --matches 0"
+        )
+    with replacing(file) as temporary, closing(sqlite3.connect(temporary)) as database, database:
+        database.executescript(_SCHEMA)
+        for done, at in enumerate(positions):
+            watcher.progress("Exporting", done, len(positions))
+            label = catalog.label(at)
+            row = at + 1, catalog.id(at), unicode_only(catalog.path(at)), label and unicode_only(label)
+            database.execute("INSERT INTO image VALUES (?, ?, ?, ?)", row)
+            if example := index.example(int(catalog.files["hash"][at])):
+                database.executemany(
+                    "INSERT INTO corner VALUES (NULL, ?, ?, ?)",
+                    ((at + 1, *point) for point in example.points.tolist()),
+                )
+                ranked = zip(*index.rank(example, "corner-pairs", matches), strict=True) if matches else ()
+                similar = ((at + 1, int(other) + 1, int(pairs)) for other, pairs in ranked if pairs)
+                database.executemany("INSERT INTO match_image VALUES (NULL, ?, ?, ?)", similar)
+        database.execute("CREATE INDEX corner_of_image ON corner (id_image)")
+    return len(positions)
+
+
+def _write_csv(file: Path, columns: dict[str, str], rows: Iterator[tuple[Any, ...]]) -> int:
+    count = 0
+    with file.open("w", newline="", encoding="utf-8", errors="surrogateescape") as output:
+        writer = csv.writer(output)
+        writer.writerow(columns)
+        for row in rows:
+            writer.writerow([guarded(cell) if isinstance(cell, str) else cell for cell in row])
+            count += 1
+    return count
+
+
+def _write_parquet(file: Path, columns: dict[str, str], rows: Iterator[tuple[Any, ...]]) -> int:
+    import pyarrow
+    import pyarrow.parquet
+
+    schema, count = pyarrow.schema(columns), 0
+    with file.open("wb") as output, pyarrow.parquet.ParquetWriter(output, schema) as writer:
+        while some := list(islice(rows, _STEP)):
+            cells = [
+                [unicode_only(cell) if isinstance(cell, str) else cell for cell in column]
+                for column in zip(*some, strict=True)
+            ]
+            writer.write_table(pyarrow.table(cells, schema=schema))
+            count += len(some)
+    return count

@@ -1,0 +1,82 @@
+"""Self-contained HTML pages. Jinja escapes every name and label."""
+
+import base64
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from scenedex.collection import Collection
+from scenedex.ingest.sources.listing import Location
+from scenedex.output.escaping import unicode_only
+from scenedex.output.exports import replacing
+from scenedex.query.subjects import subjects
+from scenedex_storage.errors import ScenedexError
+from scenedex_workers.tasks.messages import SearchResult, Subject
+
+if TYPE_CHECKING:
+    from scenedex.curate.duplicates import DuplicateGroup
+    from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
+
+_SECTIONS = 500  # More would make a page that no browser opens with ease.
+_LABELS = 60
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("scenedex.output"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+
+
+def contact_sheet(file: Location, collection: Collection, results: Sequence[SearchResult]) -> None:
+    """Each query beside its matches."""
+    _write(file, "search.html", collection, results=results[:_SECTIONS], total=len(results))
+
+
+def duplicates_page(file: Location, collection: Collection, groups: Sequence["DuplicateGroup"]) -> None:
+    """Each group side by side."""
+    _write(file, "duplicates.html", collection, groups=groups[:_SECTIONS], total=len(groups))
+
+
+def evaluation_page(file: Location, collection: Collection, result: "ClassifyEvaluation | SearchEvaluation") -> None:
+    """The measures, the confusion matrix, precision-recall curves and the worst mistakes."""
+    by_recall = sorted(
+        range(len(result.labels)), key=lambda at: result.confusion[at][at] / (sum(result.confusion[at]) or 1)
+    )
+    _write(
+        file,
+        "evaluation.html",
+        collection,
+        result=result,
+        shown=sorted(by_recall[:_LABELS]),
+        searches=hasattr(result, "method"),
+    )
+
+
+def _write(file: Location, template: str, collection: Collection, **values: Any) -> None:
+    def stored(image: str) -> str:
+        with suppress(ScenedexError):  # It was removed meanwhile.
+            return _data_url(collection.thumbnail(image))
+        return ""
+
+    def outside(query: str) -> str:
+        """A query's picture, or nothing for words."""
+        from scenedex_workers.extract.extraction import thumbnail
+        from scenedex_workers.media.decoding import decode
+        from scenedex_workers.vision.resizing import SIDE, fit_within
+
+        with suppress(ScenedexError):
+            if isinstance(subject := next(subjects(query)), Subject):
+                return (
+                    _data_url(thumbnail(fit_within(decode(subject.data).rgb, SIDE)))
+                    if subject.data
+                    else stored(subject.id or "")
+                )
+        return stored(query)
+
+    page = _templates.get_template(template).render(stored=stored, outside=outside, **values)
+    with replacing(file) as temporary:
+        temporary.write_text(unicode_only(page), encoding="utf-8")
+
+
+def _data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

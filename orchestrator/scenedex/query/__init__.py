@@ -1,0 +1,1 @@
+"""Asking a collection: searches, classifications and lists."""

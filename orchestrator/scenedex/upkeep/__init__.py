@@ -1,0 +1,1 @@
+"""Looking after a store: its status, checks, repairs and compaction."""

@@ -1,0 +1,106 @@
+"""What a collection holds, and what is working on it."""
+
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from scenedex.ingest.report import FailedFile
+from scenedex.model import staleness
+from scenedex.model.fit import FitReport, report_of
+from scenedex_storage.catalog.attributes import State
+from scenedex_storage.catalog.entry import Run
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.errors import RefusedError, UnavailableError
+from scenedex_workers.extract.families import Recipe
+from scenedex_workers.tasks.messages import QUEUES
+
+if TYPE_CHECKING:
+    from scenedex_workers.runtime.broker import Broker
+
+_SILENT_AFTER = 60
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """`state` is `finished`, `running`, or `stopped` when an unfinished run has been silent for a minute."""
+
+    id: str
+    started: float
+    state: str
+    files: int
+    per_second: float
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    name: str
+    slots: dict[str, int]
+    busy: int
+
+
+@dataclass(frozen=True)
+class ClusterStatus:
+    queues: dict[str, int]
+    workers: list[WorkerStatus]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    """`stale` says that labels, features or half of the images have changed since the last fit.
+
+    `words` says that text search works. `waiting` counts the images whose files a repair still needs.
+    """
+
+    images: int
+    labels: dict[str, int]
+    failed: int
+    features: str
+    network: str | None
+    words: bool
+    stored_bytes: int
+    model: FitReport | None
+    stale: bool
+    waiting: int
+    runs: list[RunStatus]
+    cluster: ClusterStatus | None
+    failures: list[FailedFile]
+
+
+def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int | None) -> Status:
+    """`failures` is how many failed files to name, or None for all."""
+    failed = np.flatnonzero(np.isin(catalog.files["state"], [State.UNDECODABLE, State.RETRY]))
+    recipe, model = Recipe.of(catalog.recipe), catalog.model
+    serving = Recipe.of(model.recipe).network if model else None
+    return Status(
+        images=len(catalog.positions()),
+        labels=catalog.label_counts(),
+        failed=len(failed),
+        features=recipe.features,
+        network=recipe.network.name if recipe.network else None,
+        words=bool(serving and serving.words),
+        stored_bytes=sum(ref.size for ref in catalog.objects.values()),
+        model=report_of(catalog) if model else None,
+        stale=staleness.needs_fitting(catalog) or staleness.needs_training(catalog),
+        waiting=len(catalog.waiting()),
+        runs=[_run_status(run) for run in reversed(catalog.runs.values())],
+        cluster=cluster,
+        failures=[
+            FailedFile(catalog.path(at), catalog.texts[catalog.files["cause"][at]]) for at in failed[:failures].tolist()
+        ],
+    )
+
+
+def cluster_status(broker: "Broker") -> ClusterStatus:
+    try:
+        workers = [WorkerStatus(beat.name, beat.slots, len(beat.tickets)) for beat in broker.workers()]
+        return ClusterStatus(broker.depths(QUEUES), workers)
+    except (UnavailableError, RefusedError) as error:
+        return ClusterStatus({}, [], str(error))
+
+
+def _run_status(run: Run) -> RunStatus:
+    state = "finished" if run.finished else "running" if time.time() - run.updated < _SILENT_AFTER else "stopped"
+    return RunStatus(run.id, run.started, state, run.done, run.done / max(run.updated - run.started, 1e-3))

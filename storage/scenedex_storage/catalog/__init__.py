@@ -1,0 +1,1 @@
+"""The log, and the snapshots of a collection that it adds up to."""

@@ -1,0 +1,63 @@
+"""What the catalog knows of each file and of each content, as named, typed columns.
+
+A store holds only the attributes that have been set, and keeps those that a release does not know.
+So a new one is a line here, and no change of format. A missing value is NaN for a float, and otherwise zero.
+"""
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from scenedex_storage.catalog.texts import TEXT
+
+
+class State(enum.IntEnum):
+    IMAGE = 1
+    UNDECODABLE = 2  # Not tried again until the file changes.
+    RETRY = 3  # Failed for a reason that may pass.
+    REMOVED = 4  # Kept so that a slow ingest cannot bring the image back.
+
+
+class Giver(enum.IntEnum):
+    """Who gave a label."""
+
+    SOURCE = 0
+    MODEL = 1
+    PERSON = 2
+
+
+# What an ingest writes for every file.
+ROW = np.dtype(
+    [
+        ("id", "<u8"),  # Hash of the path.
+        ("hash", "<u8"),  # With `hash2`, the 128-bit hash of the content. A failed file keeps its last good one.
+        ("hash2", "<u8"),
+        ("size", "<i8"),
+        ("stamp", "<i8"),  # Changes when the source does: a modification time, or a hash of an ETag.
+        ("listed", "<i8"),  # When the source was seen with that stamp, in nanoseconds.
+        ("version", "<i8"),  # The entry that last changed the content or the state.
+        ("shard", "<u8"),
+        ("slot", "<u4"),
+        ("width", "<u4"),
+        ("height", "<u4"),
+        ("given", TEXT),  # The label from a source or a model. A person's is the content's, and comes first.
+        ("giver", "u1"),
+        ("given_version", "u1"),  # 1 for a label from format 1, which only a later edit overrides.
+        ("cause", TEXT),
+        ("state", "u1"),
+    ]
+)
+
+OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or ()} | {
+    "missing": np.dtype("?"),  # An ingest saw that the file is gone.
+    "replaced": np.dtype("<u8"),  # The content whose label this file took over, until an ingest has checked that.
+    "carried": np.dtype("?"),  # `given` was taken over in that way.
+}
+
+OF_CONTENTS: dict[str, np.dtype[Any]] = {
+    "hash": np.dtype("<u8"),
+    "label": TEXT,  # A person's label. It may be empty, and still come first.
+    "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
+    "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.
+}

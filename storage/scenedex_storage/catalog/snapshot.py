@@ -1,0 +1,286 @@
+"""What the log adds up to: a row for each path and for each content, the objects that count, and the model."""
+
+import copy
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from scenedex_storage.catalog.attributes import OF_CONTENTS, OF_FILES, ROW, Giver, State
+from scenedex_storage.catalog.entry import (
+    Change,
+    ClassifierRecord,
+    Entry,
+    ModelRecord,
+    Ref,
+    Run,
+    shard_key,
+    shard_number,
+)
+from scenedex_storage.catalog.lookup import Lookup
+from scenedex_storage.catalog.tables import KeyedTable, Paths
+from scenedex_storage.catalog.texts import Texts
+from scenedex_storage.errors import NotFoundError
+from scenedex_storage.format.columns import Array, Table
+
+_RUNS_KEPT = 10
+_CONTENT = "content"  # A file's position among the contents. It is worked out on reading, and never stored.
+
+
+class Catalog:
+    """A snapshot: the state after entry `sequence`. It never changes, so readers need no lock.
+
+    A file keeps its position in every later snapshot of the same log.
+    """
+
+    def __init__(self, texts: Texts) -> None:
+        self.sequence = 0
+        self.digest = 0  # Of entry `sequence`.
+        self.format = 2  # Of entry `sequence`.
+        self.start = 1  # The first entry that is needed to get here.
+        self.texts = texts
+        self.files = KeyedTable("id", OF_FILES | {_CONTENT: np.dtype(np.int64)})
+        self.contents = KeyedTable("hash", OF_CONTENTS)
+        self.objects: dict[str, Ref] = {}
+        self.fenced: frozenset[str] = frozenset()  # Doomed before they were committed, so they never can be.
+        self.recipe: dict[str, Any] | None = None
+        self.model: ModelRecord | None = None
+        self.classifier: ClassifierRecord | None = None
+        self.segments: tuple[str, ...] = ()
+        self.runs: dict[str, Run] = {}
+        self._paths = Paths()
+        self._by_hash = Lookup()
+        self._labels: Array | None = None
+
+    # Files
+
+    def positions(self, state: State = State.IMAGE) -> Array:
+        return np.flatnonzero(self.files["state"] == state)
+
+    def are_images(self, positions: Array) -> Array:
+        return np.asarray(self.files["state"][positions] == State.IMAGE)
+
+    def find(self, ids: Array) -> Array:
+        """The position of each id, or -1."""
+        return self.files.find(ids)
+
+    def position_of(self, image: str) -> int:
+        """The position of the image with this id, as users see it."""
+        if re.fullmatch("[0-9a-f]{16}", image):
+            position = int(self.find(np.array([int(image, 16)], np.uint64))[0])
+            if position >= 0 and self.files["state"][position] == State.IMAGE:
+                return position
+        raise NotFoundError(f"the collection has no image with the id {image!r}")
+
+    def rows_at(self, positions: Array) -> Array:
+        """A copy of these files' rows, with zeros for position -1."""
+        rows, known = np.zeros(len(positions), ROW), np.flatnonzero(positions >= 0)
+        for name in ROW.names or ():
+            rows[name][known] = self.files[name][positions[known]]
+        return rows
+
+    def id(self, position: int) -> str:
+        return f"{self.files['id'][position]:016x}"
+
+    def path(self, position: int) -> str:
+        return next(self.paths(np.array([position])))
+
+    def paths(self, positions: Array) -> Iterator[str]:
+        return self._paths.at(positions)
+
+    def under(self, positions: Array, roots: Sequence[str]) -> Array:
+        """Those of `positions` whose path is one of `roots`, or below one."""
+        return positions.compress(self._paths.are_under(positions, roots))
+
+    # Contents
+
+    def contents_of(self, positions: Array) -> Array:
+        """Where these files' contents are in `contents`."""
+        return self.files.at(_CONTENT, positions)
+
+    def holds(self) -> Array:
+        """For each of `contents`, whether an image has it."""
+        held = np.zeros(len(self.contents), bool)
+        held[self.files[_CONTENT][self.positions()]] = True
+        return held
+
+    def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
+        """The images with one of these content hashes, as indices into `hashes` and positions."""
+        asked, found = self._by_hash.find(hashes)
+        wanted = (self.files["hash"][found] == hashes[asked]) & (self.are_images(found) | removed_too)
+        # A file that changed and changed back was added twice.
+        count = max(len(self.files), 1)
+        return np.divmod(np.unique(asked[wanted] * count + found[wanted]), count)
+
+    # Labels
+
+    @property
+    def labels(self) -> Array:
+        """Every file's label, as a text number."""
+        if self._labels is None:
+            self._labels = self.labels_at(slice(None))
+        return self._labels
+
+    def labels_at(self, positions: Array | slice) -> Array:
+        own = self.contents["label"][self.files[_CONTENT][positions]]
+        return np.where(self._overridden(positions), own, self.files["given"][positions])
+
+    def givers_at(self, positions: Array) -> Array:
+        return np.where(self._overridden(positions), Giver.PERSON, self.files["giver"][positions])
+
+    def label(self, position: int) -> str | None:
+        return self.texts[self.labels_at(np.array([position]))[0]] or None
+
+    def with_label(self, label: str) -> Array:
+        """The positions of the images with this label, or of those with none for the empty text."""
+        return np.flatnonzero((self.labels == self.texts.find(label)) & (self.files["state"] == State.IMAGE))
+
+    def labelled(self) -> Array:
+        return np.flatnonzero((self.labels != 0) & (self.files["state"] == State.IMAGE))
+
+    def classes(self, positions: Array) -> tuple[Array, list[str]]:
+        """These images' labels, numbered from 0 in the order of their names, and those names."""
+        labels = self.labels[positions]
+        used = sorted(np.unique(labels).tolist(), key=self.texts.__getitem__)
+        numbers = np.zeros(len(self.texts), np.int64)
+        numbers[used] = np.arange(len(used))
+        return numbers[labels], [self.texts[number] for number in used]
+
+    def label_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.labels[self.labelled()])
+        return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts).tolist()))
+
+    def labels_digest(self, positions: Array) -> int:
+        """A number that changes when these images' contents or labels do."""
+        labels, names = self.labels[positions], np.zeros(len(self.texts), np.uint64)
+        for number in np.flatnonzero(np.bincount(labels)).tolist():
+            names[number] = xxhash.xxh3_64_intdigest(self.texts[number].encode(errors="surrogatepass")) | 1
+        return int((self.files["hash"][positions] * names[labels]).sum())
+
+    # Objects
+
+    def has_families(self, shards: Array, families: Sequence[str], *, lost_too: bool = False) -> Array:
+        """For each shard number, whether it is committed and holds all of these block families."""
+
+        def has(ref: Ref | None) -> bool:
+            return ref is not None and set(families) <= set(ref.families) - set(() if lost_too else ref.lost)
+
+        distinct, inverse = np.unique(shards, return_inverse=True)
+        return np.array([has(self.objects.get(shard_key(shard))) for shard in distinct.tolist()], bool)[inverse]
+
+    def having(self, positions: Array, families: Sequence[str]) -> Array:
+        """Those of `positions` that have all of these block families."""
+        return positions.compress(self.has_families(self.files["shard"][positions], families))
+
+    def stored_in(self, keys: Iterable[str]) -> Array:
+        """The positions of the images whose blocks are in these objects."""
+        numbers = np.array([shard_number(key) for key in keys if key.startswith("shards/")], np.uint64)
+        if not len(numbers):
+            return np.empty(0, np.int64)
+        return np.flatnonzero(np.isin(self.files["shard"], numbers) & (self.files["state"] == State.IMAGE))
+
+    def waiting(self) -> Array:
+        """The positions of the images that lost blocks to damage, and wait for their files to be read again."""
+        return self.stored_in(key for key, ref in self.objects.items() if ref.lost)
+
+    def require_model(self) -> ModelRecord:
+        if self.model is None:
+            raise NotFoundError("the collection has no model yet; run `scenedex fit`")
+        return self.model
+
+    def require_classifier(self) -> tuple[str, ClassifierRecord]:
+        """The classifier's key and its record."""
+        if self.classifier and self.classifier.key:
+            return self.classifier.key, self.classifier
+        labels = list(self.label_counts())
+        if len(labels) > 1:
+            raise NotFoundError("no classifier has been trained on the labels yet; run `scenedex fit`")
+        has = f"only {labels[0]!r}" if labels else "none"
+        raise NotFoundError(
+            f"classifying needs images of at least two labels, and the collection has {has}; "
+            "add labels with `scenedex ingest FOLDER --labels folders` or `scenedex label IMAGE --as LABEL`"
+        )
+
+    def referenced(self) -> set[str]:
+        """The keys of the objects that the collection needs."""
+        shards = np.unique(self.files["shard"][self.positions()]).tolist()
+        return {*map(shard_key, shards), *self.segments, *model_keys(self.model, self.classifier)}
+
+    # From one snapshot to the next
+
+    def whole(self) -> Entry:
+        """One entry that leads from nothing to this state."""
+        change = Change(
+            objects=tuple(self.objects.values()),
+            recipe=self.recipe,
+            model=self.model,
+            classifier=self.classifier,
+            segments=self.segments,
+            doomed=tuple(self.fenced),
+            runs=tuple(self.runs.values()),
+            start=self.start,
+        )
+        files = {name: column for name, column in self.files.whole().items() if name != _CONTENT}
+        return Entry(change, files and files | {"path": self._paths.whole()}, self.contents.whole(), self.digest)
+
+    def after(self, entries: Iterable[tuple[int, int, Entry]]) -> "Catalog":
+        """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
+        catalog = self
+        for sequence, digest, entry in entries:
+            if entry.change.start:
+                catalog = Catalog(self.texts)
+            elif catalog is self:
+                catalog = self._fork()
+            catalog._apply(entry)
+            catalog.sequence, catalog.digest, catalog.format = sequence, digest, entry.format
+        return catalog
+
+    def _overridden(self, positions: Array | slice) -> Array:
+        """Whether a person's label of the content comes before the file's own."""
+        versions = self.contents["label_version"][self.files[_CONTENT][positions]]
+        return np.asarray(versions > self.files["given_version"][positions])
+
+    def _fork(self) -> "Catalog":
+        fork = copy.copy(self)
+        fork.files, fork.contents, fork._by_hash = self.files.fork(), self.contents.fork(), copy.copy(self._by_hash)
+        fork.objects, fork._labels = dict(self.objects), None
+        return fork
+
+    def _apply(self, entry: Entry) -> None:
+        change = entry.change
+        self.objects.update((ref.key, ref) for ref in change.objects)
+        if fenced := [key for key in change.doomed if self.objects.pop(key, None) is None]:
+            self.fenced = self.fenced.union(fenced)
+        if change.model and (not self.model or self.model.projection != change.model.projection):
+            self.segments = ()
+        dropped = set(change.dropped_segments)
+        self.segments = (*(key for key in self.segments if key not in dropped), *change.segments)
+        self.start, self.recipe = change.start or self.start, change.recipe or self.recipe
+        self.model, self.classifier = change.model or self.model, change.classifier or self.classifier
+        runs = self.runs | {run.id: run for run in change.runs}
+        self.runs = {run.id: run for run in sorted(runs.values(), key=lambda run: run.started)[-_RUNS_KEPT:]}
+        if entry.contents:
+            self.contents.put(entry.contents)
+        if entry.files:
+            self._put_files(dict(entry.files))
+
+    def _put_files(self, files: Table) -> None:
+        paths, count = files.pop("path", None), len(self.files)
+        if "hash" not in files:
+            self.files.put(files)
+            return
+        distinct, inverse = np.unique(files["hash"], return_inverse=True)
+        files[_CONTENT] = self.contents.put({"hash": distinct})[inverse]
+        changed = self.files.at("hash", self.find(files["id"])) != files["hash"]
+        positions = self.files.put(files)
+        self._by_hash.add(files["hash"][changed], positions[changed])
+        if len(new := np.flatnonzero(positions >= count)):
+            self._paths = self._paths.extended(paths if len(new) == len(paths) else paths[new])
+
+
+def model_keys(model: ModelRecord | None, classifier: ClassifierRecord | None) -> set[str]:
+    """The objects that a model and a classifier need."""
+    trained = {classifier.key, classifier.projection} if classifier and classifier.key else set()
+    return trained | {model.projection} if model else trained

@@ -1,0 +1,149 @@
+"""Keyed tables from which a changed copy is made at the cost of the change."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from scenedex_storage.catalog.lookup import Lookup
+from scenedex_storage.format.columns import Array, Ragged, Table
+
+_STEP = 65_536
+
+
+class KeyedTable:
+    """Named columns, and rows that keep their positions.
+
+    Only a `fork` may be changed, and only the newest. It appends in the spare room of the buffers that it
+    shares, which older tables never look at, and copies a column before it changes a value there.
+    """
+
+    def __init__(self, key: str, types: Mapping[str, np.dtype[Any]]) -> None:
+        self._key, self._types = key, types
+        self._count = 0
+        self._buffers: dict[str, Array] = {}
+        self._own: set[str] = set()
+        self._lookup = Lookup()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, name: str) -> Array:
+        """A column, not to be written to."""
+        if name in self._buffers:
+            return self._buffers[name][: self._count]
+        return np.broadcast_to(np.array(missing_value(self._types[name]), self._types[name]), self._count)
+
+    def find(self, keys: Array) -> Array:
+        """The position of each key, or -1."""
+        return self._lookup.one(keys)
+
+    def at(self, name: str, positions: Array) -> Array:
+        """A copy of some of a column's values, with the missing value for position -1."""
+        column = self[name]
+        values = np.full(len(positions), missing_value(column.dtype), column.dtype)
+        values[positions >= 0] = column[positions[positions >= 0]]
+        return values
+
+    def cleared(self, names: Iterable[str], count: int) -> Table:
+        """Columns of missing values, for an update."""
+        return {name: np.full(count, missing_value(self._types[name]), self._types[name]) for name in names}
+
+    def whole(self) -> Table:
+        return {name: self[name] for name in self._buffers}
+
+    def fork(self) -> Self:
+        fork = copy.copy(self)
+        fork._buffers, fork._own, fork._lookup = dict(self._buffers), set(), copy.copy(self._lookup)
+        return fork
+
+    def put(self, update: Mapping[str, Array]) -> Array:
+        """Set some columns of the rows with these distinct keys, which are added if need be. Returns positions."""
+        keys = update[self._key]
+        positions = self.find(keys)
+        known, new = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0)
+        positions[new] = self._count + np.arange(len(new))
+        self._lookup.add(keys[new], positions[new])
+        for name in update.keys() - self._buffers.keys():
+            self._buffers[name] = np.full(self._count, missing_value(update[name].dtype), update[name].dtype)
+            self._own.add(name)
+        for name, buffer in self._buffers.items():
+            values = update.get(name)
+            if values is not None and buffer[positions[known]].tobytes() != values[known].tobytes():
+                buffer = buffer if name in self._own else _resized(buffer, self._count, len(buffer))
+                buffer[positions[known]] = values[known]
+            if len(new):
+                added = np.full(len(new), missing_value(buffer.dtype)) if values is None else values[new]
+                buffer = _extended(buffer, self._count, added)
+            if buffer is not self._buffers[name]:
+                self._buffers[name] = buffer
+                self._own.add(name)
+        self._count += len(new)
+        return positions
+
+
+class Paths:
+    """A list of paths that only grows. As with a table, only the newest may be extended."""
+
+    def __init__(self, values: Array | None = None, bounds: Array | None = None, count: int = 0) -> None:
+        self._values = np.empty(0, np.uint8) if values is None else values
+        self._bounds = np.zeros(1, np.int64) if bounds is None else bounds
+        self._count = count
+
+    def extended(self, paths: Ragged) -> "Paths":
+        used = int(self._bounds[self._count])
+        values = _extended(self._values, used, paths.values)
+        return Paths(
+            values, _extended(self._bounds, self._count + 1, used + paths.bounds[1:]), self._count + len(paths)
+        )
+
+    def whole(self) -> Ragged:
+        bounds = self._bounds[: self._count + 1]
+        return Ragged(self._values[: bounds[-1]], bounds)
+
+    def at(self, positions: Array) -> Iterator[str]:
+        data = self._values.data
+        for start, end in zip(self._bounds[positions], self._bounds[positions + 1], strict=True):
+            yield os.fsdecode(bytes(data[start:end]))
+
+    def are_under(self, positions: Array, roots: Sequence[str]) -> Array:
+        """Whether each of these paths is one of `roots`, or below one."""
+        by_length: dict[int, list[bytes]] = {}
+        for root in roots:
+            encoded = os.fsencode(root).rstrip(b"/")
+            by_length.setdefault(len(encoded), []).append(encoded)
+        found = np.zeros(len(positions), bool)
+        for first in range(0, len(positions), _STEP):
+            some = positions[first : first + _STEP]
+            starts, ends = self._bounds[some], self._bounds[some + 1]
+            for length, names in by_length.items():
+                after = starts + length
+                at_slash = (after < ends) & (self._values.take(after, mode="clip") == ord("/"))
+                fitting = np.flatnonzero(at_slash | (after == ends))
+                if length and len(fitting):
+                    # Every run of `length` bytes as one string, without a copy.
+                    runs: Array = np.ndarray(len(self._values) - length + 1, f"S{length}", self._values, strides=(1,))
+                    fitting = fitting[np.isin(runs[starts[fitting]], np.array(names))]
+                found[first + fitting] = True
+        return found
+
+
+def missing_value(dtype: np.dtype[Any]) -> float:
+    return np.nan if dtype.kind == "f" else 0
+
+
+def _extended(buffer: Array, used: int, values: Array) -> Array:
+    """Write `values` after the first `used` items, in a larger buffer if need be."""
+    end = used + len(values)
+    if end > len(buffer):
+        buffer = _resized(buffer, used, end + end // 2)
+    buffer[used:end] = values
+    return buffer
+
+
+def _resized(buffer: Array, used: int, size: int) -> Array:
+    resized = np.empty(size, buffer.dtype)
+    resized[:used] = buffer[:used]
+    return resized

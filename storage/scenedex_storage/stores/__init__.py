@@ -1,0 +1,1 @@
+"""Places that hold bytes under keys: a folder, or S3."""

@@ -1,0 +1,40 @@
+"""Reading an image's bytes from a file or from S3."""
+
+import os
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from scenedex_storage.errors import MissingObjectError, ObjectRefusedError, UnreadableImageError
+from scenedex_storage.stores.retry import patiently
+from scenedex_workers import limits
+
+if TYPE_CHECKING:
+    from scenedex_storage.stores.bucket import Bucket
+    from scenedex_storage.stores.s3_settings import Settings
+
+# These fail one file. Any other error, such as a refused key, would meet every file, so it stops the run.
+FILE_ERRORS = (OSError, MissingObjectError, ObjectRefusedError, UnreadableImageError)
+
+
+@lru_cache(maxsize=16)
+def _bucket(name: str, settings: "Settings") -> "Bucket":
+    from scenedex_storage.stores.bucket import Bucket
+
+    return Bucket(name, settings)
+
+
+def split_url(url: str) -> tuple["Bucket", str]:
+    from scenedex_storage.stores.s3_settings import Settings
+
+    name, _, key = url.removeprefix("s3://").partition("/")
+    return _bucket(name, Settings.read()), key
+
+
+def read(path: str) -> bytes:
+    """Raises one of FILE_ERRORS if the fault is this file's, and another ScenedexError if it is the server's."""
+    if path.startswith("s3://"):
+        source, key = split_url(path)
+        return patiently(lambda: source.get(key))
+    with open(path, "rb") as file:
+        limits.check_bytes(os.fstat(file.fileno()).st_size)
+        return file.read()

@@ -1,0 +1,1 @@
+"""Ranking a collection's images for a query."""

@@ -1,0 +1,136 @@
+"""Answering queries from one snapshot of a collection."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from scenedex_storage.catalog.entry import ClassifierRecord, ModelRecord, content_hash
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.errors import NotFoundError, UsageError
+from scenedex_storage.format import shards
+from scenedex_storage.format.objects import Objects
+from scenedex_workers import models
+from scenedex_workers.arrays import Array, Blocks
+from scenedex_workers.extract.extraction import Extraction
+from scenedex_workers.extract.families import NEEDS_TEXT_MODEL, OTHER_RELEASE, Recipe, by_block
+from scenedex_workers.learning.projection import Projection
+from scenedex_workers.learning.ranking import with_feedback
+from scenedex_workers.search.index import Example, Index
+from scenedex_workers.search.segments import Segment
+from scenedex_workers.tasks import messages
+from scenedex_workers.vision.matching import partnered
+
+_NO_POINTS = np.empty((0, 2), np.uint16)
+
+
+class Searcher:
+    """It is cheap to make one for each query, since models and segments stay in the store's cache."""
+
+    def __init__(self, objects: Objects, catalog: Catalog) -> None:
+        self._objects, self._catalog = objects, catalog
+
+    def search(self, request: messages.Search) -> messages.SearchResult:
+        catalog = self._catalog
+        if catalog.model is None and not len(catalog.positions()):
+            return messages.SearchResult(request.subject.name, [])
+        example = self._example(request.subject, corners=request.method != "descriptor")
+        if request.label and not len(catalog.with_label(request.label)):
+            raise NotFoundError(f"no image has the label {request.label!r}; `scenedex status` lists the labels")
+        if request.liked or request.disliked:
+            liked, disliked = (self._vectors(ids) for ids in (request.liked, request.disliked))
+            example = replace(example, vector=with_feedback(example.vector, liked, disliked))
+        positions, scores = self.index.rank(
+            example, request.method, request.count + len(request.disliked), request.label
+        )
+        kept = ~np.isin(positions, [catalog.position_of(image) for image in request.disliked])
+        positions, scores = positions[kept][: request.count], scores[kept][: request.count]
+        found = zip(positions, catalog.paths(positions), scores.tolist(), catalog.labels_at(positions), strict=True)
+        matches = [
+            messages.Match(catalog.id(position), path, score, catalog.texts[label] or None)
+            for position, path, score, label in found
+        ]
+        return messages.SearchResult(request.subject.name, matches)
+
+    def classify(self, request: messages.Classify) -> messages.Classification:
+        key, record = self._catalog.require_classifier()
+        classifier = models.load_classifier(self._objects, key)
+        recipe = _recipe_of(record)
+        blocks = self._blocks(request.subject, recipe, recipe.descriptor_families)
+        chances = classifier.probabilities(models.load_projection(self._objects, record.projection), blocks)[0]
+        top = [
+            messages.Guess(classifier.labels[index], float(chances[index]))
+            for index in (-chances).argsort()[: request.top]
+        ]
+        return messages.Classification(request.subject.name, top[0].label, top[0].confidence, top)
+
+    def match_corners(self, request: messages.MatchCorners) -> messages.CornerMatch:
+        ours, theirs = self._example(request.subject, corners=True).points, self._stored(request.image).points
+
+        def marked(points: Array, others: Array) -> list[tuple[int, int, int]]:
+            return list(map(tuple, np.column_stack([points, partnered(points, others)]).tolist()))
+
+        return messages.CornerMatch(marked(ours, theirs), marked(theirs, ours))
+
+    @cached_property
+    def index(self) -> Index:
+        deep = Recipe.of(self._catalog.require_model().recipe).network is not None
+        segments = self._objects.cache.get(self._catalog.segments, lambda _, table: Segment(table))
+        return Index(self._catalog, segments, reranks=not deep)
+
+    @property
+    def _projection(self) -> Projection:
+        return models.load_projection(self._objects, self._catalog.require_model().projection)
+
+    def _example(self, subject: messages.Subject, *, corners: bool) -> Example:
+        if subject.text is not None:
+            return Example(0, self._text_vector(subject.text), _NO_POINTS)
+        if subject.data is None:
+            return self._stored(subject.id or "")
+        content = content_hash(subject.data)[0]
+        if stored := self.index.example(content):
+            return stored
+        recipe = _recipe_of(self._catalog.require_model())
+        if corners:
+            points = self._blocks(subject, recipe, [recipe.corner_family])["points"].values  # type: ignore[attr-defined]
+            return Example(content, np.empty(0), points)
+        [vector] = self._projection.vectors(self._blocks(subject, recipe, recipe.descriptor_families))
+        return Example(content, vector, _NO_POINTS)
+
+    def _stored(self, image: str) -> Example:
+        example = self.index.example(int(self._catalog.files["hash"][self._catalog.position_of(image)]))
+        if example is None:
+            raise NotFoundError(f"the image {image} is not in the index yet; run `scenedex fit`")
+        return example
+
+    def _vectors(self, images: list[str]) -> Array:
+        vectors = [self._stored(image).vector for image in images]
+        return np.array(vectors, np.float32).reshape(len(images), self._projection.arrays["basis"].shape[1])
+
+    def _blocks(self, subject: messages.Subject, recipe: Recipe, families: list[str]) -> Blocks:
+        if subject.data is None:
+            catalog = self._catalog
+            position = np.array([catalog.position_of(subject.id or "")])
+            if not len(catalog.having(position, families)):
+                remedy = "verify --repair" if position[0] in catalog.waiting() else "fit"
+                raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex {remedy}`")
+            return by_block(shards.read(self._objects, catalog.rows_at(position), families))
+        extraction = Extraction(recipe, families)
+        extraction.add_file(subject.data, subject.name)
+        return by_block(extraction.table())
+
+    def _text_vector(self, text: str) -> Array:
+        network = _recipe_of(self._catalog.require_model()).network
+        if not (network and network.words):
+            raise UsageError(NEEDS_TEXT_MODEL)
+        from scenedex_workers.extract.deep.network import load
+
+        return np.asarray(self._projection.vectors({"embedding": load(network).embed_text(text)})[0])
+
+
+def _recipe_of(record: ModelRecord | ClassifierRecord) -> Recipe:
+    """The recipe by which to describe a query, if today's extractors are those that the model was fitted with."""
+    recipe = Recipe.of(record.recipe)
+    if not recipe.is_stored_as(record.recipe):
+        raise NotFoundError(OTHER_RELEASE)
+    return recipe

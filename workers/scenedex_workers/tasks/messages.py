@@ -1,0 +1,249 @@
+"""What orchestrators ask of workers, and what they get back. Importing this loads no image code."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from scenedex_storage.catalog.entry import Ref
+from scenedex_storage.format.objects import Address
+from scenedex_storage.format.shards import Slots
+from scenedex_workers.extract.families import Network, Recipe
+
+QUEUES = ("ingest", "reduce", "query")
+METHODS = ("descriptor", "corners", "corner-pairs")
+
+_Reply = TypeVar("_Reply")
+
+
+@dataclass(frozen=True)
+class Request(Generic[_Reply]):
+    """`tasks.<module>.<function>` serves it. A task that takes longer than `seconds` is stopped."""
+
+    queue: ClassVar[str] = "reduce"
+    handler: ClassVar[str]
+    seconds: ClassVar[int] = 3600
+    store: Address
+
+
+@dataclass(frozen=True)
+class Item:
+    """A file, an S3 object, or row `staged` of the request's staged bundle."""
+
+    path: str
+    size: int
+    stamp: int
+    staged: int | None = None
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """An image that is in the shard if `cause` is empty. An `unseen` one has to be staged for this worker."""
+
+    hash: int = 0
+    hash2: int = 0
+    width: int = 0
+    height: int = 0
+    cause: str = ""
+    retry: bool = False
+    unseen: bool = False
+
+
+@dataclass(frozen=True)
+class Shard:
+    images: list[Extracted]
+    shard: Ref | None
+    segment: Ref | None
+
+
+@dataclass(frozen=True)
+class Extract(Request[Shard]):
+    """Write a shard, and with `projection` a segment too. `reuse` has blocks that the items already have."""
+
+    queue, handler = "ingest", "extract.extract"
+    recipe: Recipe
+    items: list[Item]
+    staged: str | None = None
+    reuse: list[Slots] | None = None
+    projection: str | None = None
+
+
+@dataclass(frozen=True)
+class Identify(Request[Network]):
+    """Fetch a pretrained model, and say which weights it has."""
+
+    queue, handler = "ingest", "identify.identify"
+    name: str
+
+
+@dataclass(frozen=True)
+class Sum(Request[Ref]):
+    """Covariance sums of `where`, with the blocks of those images whose hash is at most `sample_below`."""
+
+    handler = "reduce.sum_moments"
+    recipe: Recipe
+    where: list[Slots]
+    sample_below: int
+
+
+@dataclass(frozen=True)
+class Solved:
+    projection: Ref
+    dimensions: int
+
+
+@dataclass(frozen=True)
+class Solve(Request[Solved]):
+    handler = "reduce.solve"
+    recipe: Recipe
+    sums: list[str]
+
+
+@dataclass(frozen=True)
+class OverRows(Request[_Reply]):
+    recipe: Recipe
+    projection: str
+    where: list[Slots]
+
+
+@dataclass(frozen=True)
+class Project(OverRows[Ref]):
+    handler = "reduce.project"
+
+
+@dataclass(frozen=True)
+class Describe(OverRows[Ref]):
+    handler = "reduce.describe"
+
+
+@dataclass(frozen=True)
+class Guess:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Predict(OverRows[list[Guess]]):
+    handler = "reduce.predict"
+    classifier: str
+
+
+@dataclass(frozen=True)
+class Merge(Request[Ref]):
+    """Merge segments. With `purge`, contents that the collection no longer has are left out."""
+
+    handler = "reduce.merge"
+    segments: list[str]
+    approximate: bool
+    purge: bool = False
+
+
+@dataclass(frozen=True)
+class MergeBesideIngest(Merge):
+    queue = "ingest"
+
+
+@dataclass(frozen=True)
+class Training:
+    classifier: Ref
+    solver: str
+    cost: float
+    accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Train(Request[Training]):
+    """`labels` are indices into `names`, for the rows of the `descriptors` objects in order."""
+
+    handler, seconds = "reduce.train_classifier", 24 * 3600
+    projection: str
+    descriptors: list[str]
+    labels: list[int]
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Rewrite(Request[Ref]):
+    """Copy rows into one new shard."""
+
+    handler = "reduce.rewrite"
+    where: list[Slots]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a query is about: an image's bytes, the id of one in the collection, or words."""
+
+    name: str
+    data: bytes | None = None
+    id: str | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    path: str
+    score: float
+    label: str | None
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The matches for one query, best first. `error` is set when one of many queries could not be read."""
+
+    query: str
+    results: list[Match]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The likeliest label of one image, and the `top` guesses. With an `error` there is no label."""
+
+    path: str
+    label: str | None
+    confidence: float
+    top: list[Guess]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Query(Request[_Reply]):
+    queue, seconds = "query", 600
+    subject: Subject
+
+
+@dataclass(frozen=True)
+class Search(Query[SearchResult]):
+    handler = "query.search"
+    count: int
+    method: str
+    label: str | None
+    liked: list[str]
+    disliked: list[str]
+
+
+@dataclass(frozen=True)
+class Classify(Query[Classification]):
+    handler = "query.classify"
+    top: int
+
+
+@dataclass(frozen=True)
+class CornerMatch:
+    """Corners as x, y in the 756x504 frame and 1 for those that have a partner in the other image."""
+
+    query: list[tuple[int, int, int]]
+    image: list[tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class MatchCorners(Query[CornerMatch]):
+    handler = "query.match_corners"
+    image: str
+
+
+@dataclass(frozen=True)
+class Ping(Request[bool]):
+    """Shows that a worker takes tasks. It needs no store."""
+
+    queue = "query"

@@ -21,7 +21,7 @@ SECTIONS = (
     "large",
     "million",
 )
-sys.path[1:1] = [str(ROOT / "tests"), str(ROOT / "scripts")]
+sys.path[1:1] = [str(ROOT / "tests/support"), str(ROOT / "tests/acceptance"), str(ROOT / "scripts")]
 
 if __name__ == "__main__":
     data = ROOT.parent / "shared/data"

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 from pictures import write_scenes
+from product import ROOT, require_program
 from services import Minio, Redis, Worker
-from support import ROOT, require_program
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
@@ -54,7 +54,7 @@ def store(built, tmp_path):
 @pytest.fixture
 def format_1(tmp_path):
     """The store that release 0.1.0 wrote with `stores/write.py`, a query, and that release's answers."""
-    shutil.unpack_archive(ROOT / "tests/stores/format-1.tar.xz", tmp_path / "old", filter="data")
+    shutil.unpack_archive(ROOT / "tests/support/stores/format-1.tar.xz", tmp_path / "old", filter="data")
     answers = json.loads((tmp_path / "old/answers.json").read_text())
     return SimpleNamespace(store=tmp_path / "old/store", query=tmp_path / "old/query.png", answers=answers)
 

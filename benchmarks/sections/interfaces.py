@@ -5,8 +5,8 @@ import shutil
 import urllib3
 from fixtures import copy_of, files, store_of
 from measuring import cluster, command, seconds
+from product import upload
 from services import Server, wait_until
-from support import upload
 
 from scenedex import Collection
 

@@ -7,7 +7,7 @@ import sys
 import venv
 
 import pytest
-from support import ROOT, answer, require_program
+from product import ROOT, answer, require_program
 
 
 def forbid_caches(packages, tmp_path, monkeypatch):

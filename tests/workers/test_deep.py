@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 from edits import jpeg
 from pictures import photo, save, scene, write_scenes
+from product import blocks, counts, require, run
 from services import Server, free_port
-from support import blocks, counts, require, run
 
 from scenedex import Collection, ScenedexError, Watcher
 from scenedex_workers.extract.families import DEFAULT_MODEL

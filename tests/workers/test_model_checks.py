@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 from pictures import write_scenes
-from support import require
+from product import require
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UsageError

@@ -6,8 +6,8 @@ import pytest
 from edits import jpeg
 from pictures import save, scene, write_scenes
 from playwright.sync_api import expect, sync_playwright
+from product import held, require_program
 from services import Server, Worker
-from support import held, require_program
 
 from scenedex import Collection
 

@@ -10,7 +10,7 @@ import pytest
 from edits import jpeg
 from pictures import photo, scene
 from PIL import Image, ImageCms
-from support import counts, shared
+from product import counts, shared
 
 from scenedex import ScenedexError
 from scenedex_workers.media.decoding import decode

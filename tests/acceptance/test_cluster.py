@@ -13,8 +13,8 @@ import pytest
 from edits import jpeg
 from faults import PARTS, disturbed
 from pictures import scene, write_scenes
+from product import ROOT, answer, blocks, counts, held, ranking, require, require_program, run, upload
 from services import SCENEDEX, Minio, Service, Worker, free_port, wait_until
-from support import ROOT, answer, blocks, counts, held, ranking, require, require_program, run, upload
 
 from scenedex import Collection, ScenedexError
 
@@ -115,7 +115,7 @@ def test_a_worker_in_its_own_namespaces_survives_being_cut_off(many, tmp_path):
     require(
         not subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode, "the right to make namespaces"
     )
-    command = ["unshare", "--net", sys.executable, ROOT / "tests/cut_off.py", tmp_path, many[0]]
+    command = ["unshare", "--net", sys.executable, ROOT / "tests/support/cut_off.py", tmp_path, many[0]]
     result = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": str(ROOT / "scripts")}, capture_output=True, text=True
     )

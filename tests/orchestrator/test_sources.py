@@ -9,7 +9,7 @@ import pytest
 import zstandard
 from edits import jpeg
 from pictures import scene, write_scenes
-from support import blocks, counts, held, upload
+from product import blocks, counts, held, upload
 
 from scenedex import Collection
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 import pytest
 import xxhash
 from pictures import save, scene
-from support import held
+from product import held
 
 from scenedex import Collection
 

@@ -8,7 +8,7 @@ import pytest
 from faults import InProcess
 from pictures import save, scene, write_scenes
 from PIL import Image
-from support import blocks, counts, held
+from product import blocks, counts, held
 
 from scenedex import Collection, CornerSettings, ScenedexError, Watcher
 from scenedex.dispatch.local import LocalExecutor

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from pictures import KINDS, scene
+from product import shared
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
-from support import shared
 
 from scenedex import HIKClassifier, SceneDescriptor
 from scenedex.model.evaluate import split

@@ -6,7 +6,7 @@ import pytest
 from edits import BURSTS, COPIES, jpeg
 from pictures import photo, save, scene, write_scenes
 from PIL import Image, ImageDraw
-from support import shared
+from product import shared
 
 
 def groups(collection, **options):

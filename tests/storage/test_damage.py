@@ -9,7 +9,7 @@ import pytest
 from edits import jpeg
 from faults import InProcess
 from pictures import scene, write_scenes
-from support import follow, held, ranking, run, upload
+from product import follow, held, ranking, run, upload
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.catalog import log

@@ -1,6 +1,6 @@
 """Write a small store with the installed release, and what that release answered, for later ones to open.
 
-Run it once for each store format, from a checkout of the release: `python tests/stores/write.py OUT.tar.xz`.
+Run it once for each store format, from a checkout of the release: `python tests/support/stores/write.py OUT.tar.xz`.
 """
 
 import json

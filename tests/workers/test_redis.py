@@ -9,8 +9,8 @@ import pytest
 from edits import jpeg
 from faults import Deadline
 from pictures import scene, write_scenes
+from product import ROOT, counts, require_program, run
 from services import SCENEDEX, Redis, Service, Worker, wait_until
-from support import ROOT, counts, require_program, run
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UnavailableError, UsageError

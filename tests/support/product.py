@@ -14,7 +14,7 @@ from services import SCENEDEX
 from scenedex_storage.format import shards
 from scenedex_storage.stores.bucket import Bucket
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def require(available, how):

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 from packaging.requirements import Requirement
-from support import ROOT
+from product import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DECLARED = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["deep"]]

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from edits import jpeg
 from pictures import scene, write_scenes
+from product import held
 from services import Server, Worker
-from support import held
 
 from scenedex import Collection, ScenedexError, Watcher
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from pictures import save, scene
 from PIL import Image
-from support import answer, run
+from product import answer, run
 
 
 def test_the_main_job(scenes, tmp_path):

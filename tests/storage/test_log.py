@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from faults import Crash, InProcess, StoreFaults
 from pictures import save, scene, write_scenes
-from support import counts, held, require
+from product import counts, held, require
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.catalog import log

@@ -10,7 +10,7 @@ import pytest
 from faults import Crash, InProcess, StoreFaults
 from pictures import save, scene, write_scenes
 from PIL import ImageEnhance
-from support import counts, follow, held, run, upload
+from product import counts, follow, held, run, upload
 
 from scenedex import Collection
 from scenedex_storage.stores.protocol import open_store

@@ -9,7 +9,7 @@ import pytest
 import zstandard
 from edits import jpeg
 from pictures import scene
-from support import counts, held
+from product import counts, held
 
 from scenedex.ingest.sources import archives
 

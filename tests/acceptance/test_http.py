@@ -11,8 +11,8 @@ import httpx
 import pytest
 from edits import jpeg
 from pictures import save, scene, write_scenes
+from product import answer
 from services import Server, Worker, wait_until
-from support import answer
 
 from scenedex.web import guards
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from pictures import save, scene
-from support import held
+from product import held
 
 from scenedex import Collection, ScenedexError
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from pictures import write_scenes
-from support import blocks, held, ranking
+from product import blocks, held, ranking
 
 from scenedex import Collection, ScenedexError
 

@@ -16,9 +16,9 @@ from minio import Minio as Client
 from minio import MinioAdmin
 from minio.credentials import StaticProvider
 from pictures import scene, write_scenes
+from product import ROOT, counts, held, require_program, run, upload
 from proxy import Proxy, response
 from services import Minio
-from support import ROOT, counts, held, require_program, run, upload
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UsageError

@@ -2,7 +2,7 @@
 
 import pytest
 from pictures import save, scene
-from support import held
+from product import held
 
 
 @pytest.mark.parametrize(

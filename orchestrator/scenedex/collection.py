@@ -39,7 +39,7 @@ from scenedex_storage.errors import DamagedLogError, NotFoundError, UsageError, 
 from scenedex_storage.format import marker, shards
 from scenedex_storage.format.objects import Objects
 from scenedex_storage.stores.protocol import open_store
-from scenedex_storage.stores.retry import patience
+from scenedex_storage.stores.retry import retry_for
 from scenedex_workers import limits
 from scenedex_workers.extract.families import Recipe
 from scenedex_workers.tasks import messages
@@ -397,7 +397,7 @@ class Collection:
     @contextmanager
     def _working(self, workers: int | None = None, timeouts: Timeouts | None = None) -> Iterator[Dispatcher]:
         """A dispatcher for long work, which waits out any outage."""
-        with closing(self._executor(workers)) as executor, patience(math.inf, self._watcher.tell):
+        with closing(self._executor(workers)) as executor, retry_for(math.inf, self._watcher.tell):
             yield Dispatcher(executor, self._watcher, timeouts)
 
     def _ensure_index(self, timeouts: Timeouts | None = None) -> None:

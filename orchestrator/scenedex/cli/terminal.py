@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scenedex.output.escaping import legible
+from scenedex.output.escaping import printable
 from scenedex.progress import Watcher
 
 _LINE_EVERY = 10
@@ -22,7 +22,7 @@ def name_store(store: str) -> None:
 
 
 def say(message: str) -> None:
-    print(legible(_with_store(message)), file=sys.stderr)
+    print(printable(_with_store(message)), file=sys.stderr)
 
 
 def advise(message: str) -> None:
@@ -34,7 +34,7 @@ def _with_store(message: str) -> str:
 
 
 def line(text: str = "") -> None:
-    print(legible(text))
+    print(printable(text))
 
 
 def as_json(result: Any) -> None:
@@ -61,7 +61,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if value > 1 and value.is_integer() else f"{value:.3f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else legible(str(value))
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
 
 
 class Bars(Watcher):

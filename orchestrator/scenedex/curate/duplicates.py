@@ -14,7 +14,7 @@ import simplejpeg
 from joblib import cpu_count
 
 from scenedex.ingest.prune import remedy_for
-from scenedex.ingest.sources.found import Problem
+from scenedex.ingest.sources.found import Unreadable
 from scenedex.ingest.sources.presence import Presence
 from scenedex.model.fit import WAITING
 from scenedex.model.index import distinct_contents
@@ -91,7 +91,7 @@ class Finder:
                 groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (len(images) > 1)
         return sorted(groups, key=lambda group: group.images[0].path)
 
-    def against(self, outside: Iterable[Subject | Problem]) -> list[DuplicateGroup]:
+    def against(self, outside: Iterable[Subject | Unreadable]) -> list[DuplicateGroup]:
         groups, outside = [], iter(outside)
         nearest = lookalikes.Neighbours(self._signatures, _STEP)
         while some := list(islice(map(self._describe, outside), _STEP)):
@@ -111,9 +111,9 @@ class Finder:
                 )
         return groups
 
-    def _describe(self, subject: Subject | Problem) -> tuple[str, Array, Array, Likeness] | None:
+    def _describe(self, subject: Subject | Unreadable) -> tuple[str, Array, Array, Likeness] | None:
         try:
-            if isinstance(subject, Problem):
+            if isinstance(subject, Unreadable):
                 raise UnreadableImageError(f"{subject.path}: {subject.cause}")
             extraction = Extraction(Recipe(), [GIST, shards.THUMBNAIL])
             extraction.add_file(subject.data or b"", subject.name)

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from scenedex.dispatch.executor import Mishap
-from scenedex_storage.stores.retry import patiently
+from scenedex.dispatch.executor import Interruption
+from scenedex_storage.stores.retry import with_retries
 from scenedex_workers.runtime.broker import CRASHED, HEARTBEAT, Broker, Heartbeat, own_queue
 
 _GRACE = 2.5 * HEARTBEAT  # A task that has just left its queue shows in a heartbeat within this time.
@@ -42,7 +42,7 @@ class ClusterExecutor:
             load = Counter(sent.worker for sent in self._sent.values())
             worker = min(slots, key=lambda name: load[name] / slots[name])
             queue = own_queue(queue, worker)
-        at = patiently(lambda: self._broker.send(queue, ticket, self._replies, kind, text, expires))
+        at = with_retries(lambda: self._broker.send(queue, ticket, self._replies, kind, text, expires))
         self._sent[ticket] = _Sent(queue, worker, at, time.monotonic())
 
     def avoid(self, worker: str, queue: str) -> bool:
@@ -53,12 +53,12 @@ class ClusterExecutor:
             self._workers = None
         return bool(self._willing(queue))
 
-    def poll(self, wait: float) -> list[tuple[str, str | Mishap]]:
+    def poll(self, wait: float) -> list[tuple[str, str | Interruption]]:
         ended = self._receive(wait)
         if time.monotonic() - self._reviewed > HEARTBEAT / 2:
             while more := self._receive(0):  # A reply that has not been read yet is not lost.
                 ended += more
-            ended += patiently(self._review)
+            ended += with_retries(self._review)
         return ended
 
     def close(self) -> None:
@@ -67,17 +67,17 @@ class ClusterExecutor:
     def _willing(self, queue: str) -> dict[str, int]:
         """The slots for this queue of each live worker that is not avoided."""
         if self._workers is None:
-            self._workers = patiently(self._broker.workers)
+            self._workers = with_retries(self._broker.workers)
         serving = (each for each in self._workers if each.slots.get(queue))
         return {each.name: each.slots[queue] for each in serving if each.name not in self._avoided}
 
-    def _receive(self, wait: float) -> list[tuple[str, str | Mishap]]:
-        replies = patiently(lambda: self._broker.receive(self._replies, wait))
+    def _receive(self, wait: float) -> list[tuple[str, str | Interruption]]:
+        replies = with_retries(lambda: self._broker.receive(self._replies, wait))
         for ticket, _ in replies:
             self._sent.pop(ticket, None)
-        return [(ticket, Mishap.CRASHED if text == CRASHED else text) for ticket, text in replies]
+        return [(ticket, Interruption.CRASHED if text == CRASHED else text) for ticket, text in replies]
 
-    def _review(self) -> list[tuple[str, str | Mishap]]:
+    def _review(self) -> list[tuple[str, str | Interruption]]:
         """The tasks that for a while have been neither in their queue nor under a worker's lease."""
         oldest = {queue: self._broker.oldest_sent(queue) for queue in {sent.queue for sent in self._sent.values()}}
         self._workers = self._broker.workers()
@@ -87,7 +87,7 @@ class ClusterExecutor:
         running = {ticket for worker in self._workers for ticket in worker.tickets}
         now = time.monotonic()
         unwatched, self._reviewed = max(now - self._reviewed - HEARTBEAT, 0), now
-        gone: list[tuple[str, str | Mishap]] = []
+        gone: list[tuple[str, str | Interruption]] = []
         for ticket, sent in list(self._sent.items()):
             sent.started |= ticket in running
             sent.accounted_for = min(sent.accounted_for + unwatched, now)
@@ -95,5 +95,7 @@ class ClusterExecutor:
             if ticket in running or queued:
                 sent.accounted_for = now
             elif now - sent.accounted_for > _GRACE:
-                gone.append((ticket, Mishap.LAPSED if self._sent.pop(ticket).started else Mishap.LOST))
+                gone.append(
+                    (ticket, Interruption.LEASE_EXPIRED if self._sent.pop(ticket).started else Interruption.LOST)
+                )
         return gone

@@ -4,9 +4,9 @@ import enum
 from typing import Protocol
 
 
-class Mishap(enum.Enum):
+class Interruption(enum.Enum):
     CRASHED = "its process died or passed its deadline"
-    LAPSED = "its worker went silent while running it"
+    LEASE_EXPIRED = "its worker went silent while running it"
     LOST = "it vanished before any worker started it"
 
 
@@ -16,8 +16,8 @@ class Executor(Protocol):
 
     def send(self, ticket: str, queue: str, kind: str, text: str) -> None: ...
 
-    def poll(self, wait: float) -> list[tuple[str, str | Mishap]]:
-        """The tickets that have ended, each with its reply or its mishap."""
+    def poll(self, wait: float) -> list[tuple[str, str | Interruption]]:
+        """The tickets that have ended, each with its reply or its interruption."""
 
     def avoid(self, worker: str, queue: str) -> bool:
         """Send this worker nothing more, and say whether another one serves the queue."""

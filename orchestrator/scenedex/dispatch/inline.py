@@ -1,6 +1,6 @@
-"""Serving jobs in this process, which spares a few queries the start of a pool."""
+"""Serving tasks in this process, which spares a few queries the start of a pool."""
 
-from scenedex.dispatch.loop import Job
+from scenedex.dispatch.loop import Task
 from scenedex.progress import Watcher
 from scenedex_storage.errors import ScenedexError
 from scenedex_storage.format.objects import Objects
@@ -12,14 +12,14 @@ class Inline:
         self.watcher = watcher
         self._objects = objects
 
-    def submit(self, job: Job) -> None:
+    def submit(self, task: Task) -> None:
         self.watcher.check()
         try:
-            reply = serve(job.request, self._objects)
+            reply = serve(task.request, self._objects)
         except ScenedexError as error:
-            job.failed(error)
+            task.failed(error)
         else:
-            job.done(reply)
+            task.done(reply)
 
     def drain(self) -> None:
-        """Every job has ended by the time that `submit` returns."""
+        """Every task has ended by the time that `submit` returns."""

@@ -12,13 +12,13 @@ from typing import Any
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from scenedex.dispatch.executor import Mishap
+from scenedex.dispatch.executor import Interruption
 from scenedex_workers.tasks import running
 
 _IDLE_SECONDS = 30
 
 # loky replaces a process that was idle or has grown, and no task is lost by it.
-warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+warnings.filterwarnings("ignore", "A worker stopped while some tasks were given")
 # Warm processes that an earlier operation left, under the environment that they were started with.
 _idle: dict[frozenset[tuple[str, str]], list[Any]] = {}
 
@@ -40,7 +40,7 @@ class LocalExecutor:
         self._waiting.append((ticket, kind, text))
         self._start()
 
-    def poll(self, wait: float) -> list[tuple[str, str | Mishap]]:
+    def poll(self, wait: float) -> list[tuple[str, str | Interruption]]:
         try:
             ticket, future = self._ended.get(timeout=wait)
         except queue.Empty:
@@ -50,7 +50,7 @@ class LocalExecutor:
         if not crashed:
             self._spare.append(pool)
         self._start()
-        return [(ticket, Mishap.CRASHED if crashed else future.result())]
+        return [(ticket, Interruption.CRASHED if crashed else future.result())]
 
     def avoid(self, worker: str, queue: str) -> bool:
         return False  # All processes have the same keys and mounts.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, TypeVar, get_args
 
-from scenedex.dispatch.executor import Executor, Mishap
+from scenedex.dispatch.executor import Executor, Interruption
 from scenedex.progress import Watcher
 from scenedex_storage.errors import ScenedexError, UnavailableError
 from scenedex_storage.format import records
@@ -22,7 +22,11 @@ _Reply = TypeVar("_Reply")
 _POLL = 0.25
 _TELL_AFTER = 2
 _STRIKES = 6
-_BLAME = {Mishap.CRASHED: 2, Mishap.LAPSED: 1, Mishap.LOST: 0}  # An outage is seldom the task's fault.
+_BLAME = {
+    Interruption.CRASHED: 2,
+    Interruption.LEASE_EXPIRED: 1,
+    Interruption.LOST: 0,
+}  # An outage is seldom the task's fault.
 _CRASHES_IN_A_ROW = 40  # For each slot.
 
 
@@ -31,7 +35,7 @@ def _raise(error: ScenedexError) -> None:
 
 
 @dataclass(eq=False)
-class Job:
+class Task:
     """`split` may replace a task that crashed by smaller ones, and says whether it did."""
 
     request: Request[Any]
@@ -58,22 +62,22 @@ class Dispatcher:
     def __init__(self, executor: Executor, watcher: Watcher, timeouts: Timeouts | None = None) -> None:
         self.watcher = watcher
         self._executor, self._timeouts = executor, timeouts or Timeouts()
-        self._waiting: deque[Job] = deque()
-        self._flying: dict[str, Job] = {}  # By latest ticket.
-        self._jobs: dict[str, Job] = {}  # By every ticket, since a reply that was given up on may still come.
+        self._waiting: deque[Task] = deque()
+        self._flying: dict[str, Task] = {}  # By latest ticket.
+        self._tasks: dict[str, Task] = {}  # By every ticket, since a reply that was given up on may still come.
         self._crashes = 0
         self._heard = self._served = time.monotonic()
 
     def slots(self, queue: str) -> int:
         return max(self._executor.slots(queue), 1)
 
-    def add(self, job: Job) -> None:
-        """Queue a job without waiting. Callbacks use this."""
-        self._waiting.append(job)
+    def add(self, task: Task) -> None:
+        """Queue a task without waiting. Callbacks use this."""
+        self._waiting.append(task)
 
-    def submit(self, job: Job) -> None:
-        """Queue a job, and wait until the window has taken it."""
-        self.add(job)
+    def submit(self, task: Task) -> None:
+        """Queue a task, and wait until the window has taken it."""
+        self.add(task)
         self._send()
         while self._waiting:
             self.step()
@@ -83,9 +87,9 @@ class Dispatcher:
             self.step()
 
     def abandon(self) -> None:
-        """Forget every job. Their replies are ignored."""
-        for jobs in (self._waiting, self._flying, self._jobs):
-            jobs.clear()
+        """Forget every task. Their replies are ignored."""
+        for tasks in (self._waiting, self._flying, self._tasks):
+            tasks.clear()
 
     def gather(self, stage: str, requests: Iterable[Request[_Reply]]) -> list[_Reply]:
         """The replies to these requests, in their order."""
@@ -99,7 +103,7 @@ class Dispatcher:
             self.watcher.progress(stage, 0, len(requests))
         try:
             for index, request in enumerate(requests):
-                self.submit(Job(request, partial(keep, index)))
+                self.submit(Task(request, partial(keep, index)))
             self.drain()
         finally:
             self.abandon()
@@ -113,72 +117,74 @@ class Dispatcher:
             return
         ended = self._executor.poll(wait)
         for ticket, outcome in ended:
-            if job := (self._flying if isinstance(outcome, Mishap) else self._jobs).get(ticket):
-                self._settle(job, outcome)
+            if task := (self._flying if isinstance(outcome, Interruption) else self._tasks).get(ticket):
+                self._settle(task, outcome)
         self._send()
         if self._flying and not ended:
             self._check_silence()
 
     def _send(self) -> None:
         while self._waiting and self._has_room(self._waiting[0].request.queue):
-            if not self._jobs:
+            if not self._tasks:
                 self._heard = self._served = time.monotonic()
-            job, ticket = self._waiting.popleft(), secrets.token_hex(8)
-            job.tickets.append(ticket)
-            self._flying[ticket] = self._jobs[ticket] = job
-            self._executor.send(ticket, job.request.queue, type(job.request).__name__, records.dump(job.request))
+            task, ticket = self._waiting.popleft(), secrets.token_hex(8)
+            task.tickets.append(ticket)
+            self._flying[ticket] = self._tasks[ticket] = task
+            self._executor.send(ticket, task.request.queue, type(task.request).__name__, records.dump(task.request))
 
     def _has_room(self, queue: str) -> bool:
         return len(self._flying) < 2 or len(self._flying) < 2 * self.slots(queue) + 1
 
-    def _settle(self, job: Job, outcome: str | Mishap) -> None:
-        if self._flying.pop(job.tickets[-1], None) is None:
-            self._waiting.remove(job)
-        if isinstance(outcome, Mishap):
-            self._recover(job, outcome)
+    def _settle(self, task: Task, outcome: str | Interruption) -> None:
+        if self._flying.pop(task.tickets[-1], None) is None:
+            self._waiting.remove(task)
+        if isinstance(outcome, Interruption):
+            self._recover(task, outcome)
             return
-        kind: type = type(job.request)
+        kind: type = type(task.request)
         reply, failure = records.load(outcome, _reply_type(kind))
         error = failure and failure.error()
         if isinstance(error, UnavailableError):
             self._check_silence()
             worker = f"worker {failure.worker}" if failure.worker else "a worker"
             self.watcher.tell(f"for {worker}, {error}; waiting for it")
-            self._waiting.appendleft(job)
+            self._waiting.appendleft(task)
             return
         if failure and failure.worker:
-            if self._executor.avoid(failure.worker, job.request.queue):
+            if self._executor.avoid(failure.worker, task.request.queue):
                 self.watcher.tell(f"going on without worker {failure.worker}: {error}")
-                self._waiting.appendleft(job)
+                self._waiting.appendleft(task)
                 return
-            message = f"every {job.request.queue} worker refuses the work; {failure.worker} says: {error}"
+            message = f"every {task.request.queue} worker refuses the work; {failure.worker} says: {error}"
             error = replace(failure, message=message).error()
-        self._forget(job)
+        self._forget(task)
         self._crashes, self._heard = 0, time.monotonic()
         if error:
-            job.failed(error)
+            task.failed(error)
         else:
-            job.done(reply)
+            task.done(reply)
 
-    def _recover(self, job: Job, mishap: Mishap) -> None:
-        job.strikes += _BLAME[mishap]
-        self._crashes += mishap is Mishap.CRASHED
-        if self._crashes >= _CRASHES_IN_A_ROW * self.slots(job.request.queue):
+    def _recover(self, task: Task, interruption: Interruption) -> None:
+        task.strikes += _BLAME[interruption]
+        self._crashes += interruption is Interruption.CRASHED
+        if self._crashes >= _CRASHES_IN_A_ROW * self.slots(task.request.queue):
             raise CrashError("worker processes die in every task; see whether they have enough memory")
-        if job.strikes >= _BLAME[Mishap.CRASHED] and job.split():
-            self._forget(job)
-        elif job.strikes >= _STRIKES:
-            self._forget(job)
-            job.failed(CrashError(f"the {type(job.request).__name__.lower()} task failed each time: {mishap.value}"))
+        if task.strikes >= _BLAME[Interruption.CRASHED] and task.split():
+            self._forget(task)
+        elif task.strikes >= _STRIKES:
+            self._forget(task)
+            task.failed(
+                CrashError(f"the {type(task.request).__name__.lower()} task failed each time: {interruption.value}")
+            )
         else:
-            self._waiting.appendleft(job)
+            self._waiting.appendleft(task)
 
-    def _forget(self, job: Job) -> None:
-        for ticket in job.tickets:
-            del self._jobs[ticket]
+    def _forget(self, task: Task) -> None:
+        for ticket in task.tickets:
+            del self._tasks[ticket]
 
     def _check_silence(self) -> None:
-        now, queue = time.monotonic(), next(iter(self._jobs.values())).request.queue
+        now, queue = time.monotonic(), next(iter(self._tasks.values())).request.queue
         if self._executor.slots(queue):
             self._served = now
         missing = (

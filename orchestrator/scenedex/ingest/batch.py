@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from scenedex.dispatch.loop import CrashError, Dispatcher, Job
+from scenedex.dispatch.loop import CrashError, Dispatcher, Task
 from scenedex.ingest.commit import Batch, Committer
 from scenedex.ingest.sources.found import Found, cause_of
 from scenedex.model.index import Merger
@@ -63,8 +63,8 @@ class Batcher:
                 count = min(full, max(share, _FEWEST), left)
                 while sum(self._staged.values()) > _STAGED_IN_FLIGHT:
                     self._dispatcher.step()
-                if job := self._job(batch[np.arange(start, start + count)]):
-                    self._dispatcher.submit(job)
+                if task := self._task(batch[np.arange(start, start + count)]):
+                    self._dispatcher.submit(task)
                 start += count
 
     def finish(self) -> None:
@@ -83,7 +83,7 @@ class Batcher:
         batch.rows["shard"] = 0
         self.add(batch)
 
-    def _job(self, batch: Batch, *, stage: bool = False) -> Job | None:
+    def _task(self, batch: Batch, *, stage: bool = False) -> Task | None:
         if stage or self._stage_all:
             batch = self._with_bytes(batch)
         if not batch.found:
@@ -100,7 +100,7 @@ class Batcher:
         reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
         request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
         about = batch, request
-        return Job(request, partial(self._done, *about), partial(self._failed, *about), partial(self._split, *about))
+        return Task(request, partial(self._done, *about), partial(self._failed, *about), partial(self._split, *about))
 
     def _with_bytes(self, batch: Batch) -> Batch:
         """Read the files here, for workers that cannot."""
@@ -130,10 +130,10 @@ class Batcher:
         if len(bad):
             states = np.array([State.RETRY if images[index].retry else State.UNDECODABLE for index in bad])
             self.committer.fail(batch[bad], [images[index].cause for index in bad], states)
-        if len(unseen) and (job := self._job(batch[unseen], stage=True)):
-            self._dispatcher.add(job)
+        if len(unseen) and (task := self._task(batch[unseen], stage=True)):
+            self._dispatcher.add(task)
             # A file that cannot be read here either says nothing about the worker.
-            if isinstance(job.request, Extract) and len(job.request.items) >= _FEWEST and not self._stage_all:
+            if isinstance(task.request, Extract) and len(task.request.items) >= _FEWEST and not self._stage_all:
                 self._dispatcher.watcher.tell("a worker cannot see the source, so files now go through the store")
                 self._stage_all = True
         self.committer.commit()
@@ -153,8 +153,8 @@ class Batcher:
             return False
         self._unstage(request)
         for piece in np.array_split(np.arange(len(batch.found)), _PIECES):
-            if job := self._job(batch[piece]):
-                self._dispatcher.add(job)
+            if task := self._task(batch[piece]):
+                self._dispatcher.add(task)
         return True
 
     def _unstage(self, request: Extract) -> None:

@@ -18,7 +18,7 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format.columns import Array
 
 _EVERY = 0.25  # Seconds between commits, so that one entry carries many batches.
-_CHECKPOINT_PATIENCE = 8
+_CHECKPOINT_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Committer:
             return Entry(change, columns_of(rows, paths) | files, contents)
 
         self._log.commit(decide)
-        self._log.checkpoint(patience=_CHECKPOINT_PATIENCE)
+        self._log.checkpoint(factor=_CHECKPOINT_FACTOR)
         self._committed = time.monotonic()
         self.counts.update(verdicts[(verdicts != "failed") & (verdicts != "again")].tolist())
         for index in np.flatnonzero(verdicts == "failed"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.commit import Batch
-from scenedex.ingest.sources.found import Found, Listed, Problem
+from scenedex.ingest.sources.found import Found, Listed, Unreadable
 from scenedex_storage.catalog.attributes import ROW, Giver, State
 from scenedex_storage.catalog.entry import content_hash, image_ids
 from scenedex_storage.catalog.log import Log
@@ -32,7 +32,7 @@ class Planner:
         self._families, self._folder_labels = families, folder_labels
         self._planned, self._present = Lookup(), Lookup()
         self._chunk: list[Found] = []
-        self._problems: list[Problem] = []
+        self._problems: list[Unreadable] = []
         self._skipped: list[str] = []
         self._held = 0
 
@@ -43,7 +43,7 @@ class Planner:
             self.images += 1
             self._chunk.append(listed)
             self._held += len(listed.data or b"")
-        elif isinstance(listed, Problem):
+        elif isinstance(listed, Unreadable):
             self._problems.append(listed)
         else:
             self._skipped.append(listed.path)

@@ -15,14 +15,14 @@ from scenedex.ingest.inherit import take_back
 from scenedex.ingest.plan import Planner
 from scenedex.ingest.prune import absent_from, mark_missing, moved_away, tell_of_leftovers
 from scenedex.ingest.report import IngestReport
-from scenedex.ingest.sources.found import Found, Listed, Problem
+from scenedex.ingest.sources.found import Found, Listed, Unreadable
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, archive_of
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import CancelledError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
-from scenedex_storage.stores.retry import patience
+from scenedex_storage.stores.retry import retry_for
 from scenedex_workers.extract.families import Recipe
 
 
@@ -49,7 +49,7 @@ class Ingest:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._dispatcher.abandon()
-        with suppress(ScenedexError), patience(0):
+        with suppress(ScenedexError), retry_for(0):
             if isinstance(error, KeyboardInterrupt | CancelledError):
                 self._committer.commit(now=True)
             self._batcher.close()
@@ -92,7 +92,7 @@ class Ingest:
     def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
         images, whole = self._planner.images, True
         for listed in lister.walk(source):
-            whole &= not (isinstance(listed, Problem) and listed.hides)
+            whole &= not (isinstance(listed, Unreadable) and listed.hides)
             yield listed
         if whole and self._planner.images > images:
             self._whole.append(source)
@@ -130,4 +130,4 @@ def _relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
             if listed.path in wanted:
                 wanted.remove(listed.path)
                 yield listed
-        yield from (Problem(path, "the archive no longer has it") for path in wanted)
+        yield from (Unreadable(path, "the archive no longer has it") for path in wanted)

@@ -9,14 +9,14 @@ import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model import staleness
-from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, shares
+from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, partition_rows
 from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord, Ref
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog, model_keys
 from scenedex_storage.errors import MissingObjectError, NotFoundError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
-from scenedex_storage.stores.retry import patience
+from scenedex_storage.stores.retry import retry_for
 from scenedex_workers import limits
 from scenedex_workers.extract.families import Recipe
 from scenedex_workers.learning.sampling import SAMPLE, balanced_sample
@@ -126,7 +126,7 @@ class _Fit:
             self._publish(Change((ref,), classifier=replace(record, key=ref.key, summary=summary)))
 
     def clean_up(self) -> None:
-        with suppress(ScenedexError), patience(0):
+        with suppress(ScenedexError), retry_for(0):
             while self._scratch:
                 self._log.objects.store.delete(self._scratch.pop())
 
@@ -140,7 +140,7 @@ class _Fit:
             # Shard numbers are random, so the lowest are a fair sample that is cheap to read.
             rows = rows[rows["shard"] <= np.partition(rows["shard"], _SUMMED)[_SUMMED]]
         below = int(rows["hash"][:SAMPLE][-1])
-        work = shares(rows[shards.by_shard(rows)], self._dispatcher)
+        work = partition_rows(rows[shards.by_shard(rows)], self._dispatcher)
         sums = self._gather("Summing covariances", (messages.Sum(self._store, recipe, where, below) for where in work))
         [solved] = self._dispatcher.gather(
             "Fitting PCA", [messages.Solve(self._store, recipe, [ref.key for ref in sums])]
@@ -149,7 +149,7 @@ class _Fit:
         return solved
 
     def _project(self, recipe: Recipe, projection: str, rows: Array, images: int) -> list[Ref]:
-        work = shares(rows[shards.by_shard(rows)], self._dispatcher)
+        work = partition_rows(rows[shards.by_shard(rows)], self._dispatcher)
         parts = self._gather("Projecting", (messages.Project(self._store, recipe, projection, where) for where in work))
         groups = [[ref.key for ref in group] for group in merge_groups(parts)]
         merged = self._gather("Indexing", (messages.Merge(self._store, keys, images > EXACT_UP_TO) for keys in groups))
@@ -171,7 +171,7 @@ class _Fit:
         chosen = chosen[balanced_sample(labels[chosen], most)]
         chosen = chosen[shards.by_shard(catalog.rows_at(images[chosen]))]
         rows = catalog.rows_at(images[chosen])
-        work = shares(rows, self._dispatcher)
+        work = partition_rows(rows, self._dispatcher)
         parts = self._gather(
             "Describing", (messages.Describe(self._store, recipe, projection, where) for where in work)
         )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from scenedex.dispatch.loop import Dispatcher, Job
+from scenedex.dispatch.loop import Dispatcher, Task
 from scenedex_storage.catalog.entry import Change, Entry, Ref
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -28,7 +28,7 @@ def distinct_contents(catalog: Catalog, families: Sequence[str]) -> Array:
     return catalog.rows_at(positions[np.unique(catalog.files["hash"][positions], return_index=True)[1]])
 
 
-def shares(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:
+def partition_rows(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:
     """Rows that are in shard order, divided among reduce tasks."""
     size = int(np.clip(-(-len(rows) // dispatcher.slots("reduce")), _FEWEST_PER_TASK, _MOST_PER_TASK))
     return [shards.locate(rows[start : start + size]) for start in range(0, len(rows), size)]
@@ -69,7 +69,7 @@ def catch_up(log: Log, dispatcher: Dispatcher, *, replacing: Container[str] = ()
         return  # The projection is for other extractors' blocks.
     indexed = np.concatenate([np.empty(0, np.uint64), *(log.objects.open(key).column("hash") for key in keys)])
     rows = rows[~np.isin(rows["hash"], indexed)]
-    work = shares(rows[shards.by_shard(rows)], dispatcher)
+    work = partition_rows(rows[shards.by_shard(rows)], dispatcher)
     parts = dispatcher.gather(
         "Projecting",
         (messages.Project(log.objects.address, recipe, model.projection, where) for where in work),
@@ -107,7 +107,7 @@ class Merger:
             keys = [ref.key for ref in group]
             request = kind(self._log.objects.address, keys, len(catalog.positions()) > EXACT_UP_TO, purge)
             self._dispatcher.add(
-                Job(request, partial(self._done, catalog.require_model().projection, keys), self._failed)
+                Task(request, partial(self._done, catalog.require_model().projection, keys), self._failed)
             )
             self._running += 1
 

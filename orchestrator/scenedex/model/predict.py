@@ -7,7 +7,7 @@ import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.fit import WAITING
-from scenedex.model.index import shares
+from scenedex.model.index import partition_rows
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format import shards
@@ -48,7 +48,7 @@ def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Predicti
     if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
         dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
     positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
-    work = shares(catalog.rows_at(positions), dispatcher)
+    work = partition_rows(catalog.rows_at(positions), dispatcher)
     requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
     guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
     predictions = [

@@ -10,6 +10,6 @@ def unicode_only(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def legible(text: str) -> str:
+def printable(text: str) -> str:
     """The same with control characters too, so that a name cannot steer a terminal or break a line."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], unicode_only(text))

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import TypeVar
 
 from scenedex.dispatch.inline import Inline
-from scenedex.dispatch.loop import Dispatcher, Job
-from scenedex.ingest.sources.found import Found, Problem, cause_of
+from scenedex.dispatch.loop import Dispatcher, Task
+from scenedex.ingest.sources.found import Found, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, Selection
 from scenedex.ingest.sources.listing import Lister, Location, archive_of, canonical, existing
 from scenedex_storage.catalog.entry import image_ids
@@ -28,7 +28,7 @@ def as_list(images: Images) -> list[Image]:
     return [images] if isinstance(images, str | os.PathLike | bytes | Subject) else list(images)
 
 
-def subjects(images: Images) -> Iterator[Subject | Problem]:
+def subjects(images: Images) -> Iterator[Subject | Unreadable]:
     """Each image that is given or lies in a folder, an archive or a prefix that is."""
     for image in as_list(images):
         if isinstance(image, Subject):
@@ -42,14 +42,14 @@ def subjects(images: Images) -> Iterator[Subject | Problem]:
         else:
             empty = True
             for each in Lister(Selection()).walk(path):
-                if isinstance(each, Found | Problem):
+                if isinstance(each, Found | Unreadable):
                     empty = False
-                    yield each if isinstance(each, Problem) else _loaded(each)
+                    yield each if isinstance(each, Unreadable) else _loaded(each)
             if empty:
                 raise NotFoundError(f"there is no image in {os.fspath(image)}")
 
 
-def are_few(asked: Iterator[Subject | Problem]) -> tuple[bool, Iterator[Subject | Problem]]:
+def are_few(asked: Iterator[Subject | Unreadable]) -> tuple[bool, Iterator[Subject | Unreadable]]:
     """Whether answering here is quicker than starting a pool, and the same subjects again."""
     ahead, size = [], 0
     for subject in asked:
@@ -60,17 +60,17 @@ def are_few(asked: Iterator[Subject | Problem]) -> tuple[bool, Iterator[Subject 
     return True, iter(ahead)
 
 
-def _loaded(found: Found) -> Subject | Problem:
+def _loaded(found: Found) -> Subject | Unreadable:
     try:
         limits.check_bytes(found.size)
         return Subject(found.path, reading.read(found.path) if found.data is None else found.data)
     except reading.FILE_ERRORS as error:
-        return Problem(found.path, cause_of(error))
+        return Unreadable(found.path, cause_of(error))
 
 
 def ask(
     dispatcher: Dispatcher | Inline,
-    asked: Iterable[Subject | Problem],
+    asked: Iterable[Subject | Unreadable],
     request: Callable[[Subject], Query[_Reply]],
     unreadable: Callable[[str, str], _Reply],
 ) -> list[_Reply]:
@@ -89,10 +89,10 @@ def ask(
         keep(index, unreadable(name, str(error)))
 
     for index, subject in enumerate(asked):
-        if isinstance(subject, Problem):
+        if isinstance(subject, Unreadable):
             fail(index, subject.path, UnreadableImageError(f"{subject.path}: {subject.cause}"))
         else:
-            dispatcher.submit(Job(request(subject), partial(keep, index), partial(fail, index, subject.name)))
+            dispatcher.submit(Task(request(subject), partial(keep, index), partial(fail, index, subject.name)))
     dispatcher.drain()
     if errors and len(errors) == len(replies):
         raise errors[0]

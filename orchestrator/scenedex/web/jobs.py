@@ -21,7 +21,7 @@ from scenedex_storage.format import bundle
 from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.objects import Objects
 from scenedex_storage.stores.protocol import open_store
-from scenedex_storage.stores.retry import patience
+from scenedex_storage.stores.retry import retry_for
 
 UNFINISHED = 32
 KEPT = 200
@@ -124,7 +124,7 @@ class Jobs:
         self._lanes[order.writes].submit(self._run, followed, order)
 
     def _run(self, followed: _Followed, order: Order) -> None:
-        with suppress(CancelledError), patience(math.inf, followed.tell):
+        with suppress(CancelledError), retry_for(math.inf, followed.tell):
             followed.check()
             followed.job = replace(followed.job, state="running")
             outcome = self._outcome(followed, order)

@@ -115,10 +115,10 @@ class Log:
                 if self.refresh().sequence == sequence:
                     raise
 
-    def checkpoint(self, *, patience: int = 1) -> None:
-        """Write a checkpoint once replaying the newer entries takes `patience` times as long as reading one."""
+    def checkpoint(self, *, factor: int = 1) -> None:
+        """Write a checkpoint once replaying the newer entries takes `factor` times as long as reading one."""
         catalog = self.catalog
-        due = patience * max(_FEWEST_ENTRIES, len(catalog.files) // _ROWS_PER_ENTRY)
+        due = factor * max(_FEWEST_ENTRIES, len(catalog.files) // _ROWS_PER_ENTRY)
         if catalog.sequence - self._checkpointed <= due or catalog.format == 1:
             return
         self._checkpointed = catalog.sequence

@@ -12,7 +12,7 @@ from scenedex_storage.format import bundle, marker
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.cache import Cache
 from scenedex_storage.stores.protocol import Store
-from scenedex_storage.stores.retry import PatientStore
+from scenedex_storage.stores.retry import RetryingStore
 
 HEAD = "head"
 FOLDERS = ("shards", "models", "segments", "tmp")
@@ -30,7 +30,7 @@ class Objects:
     cache: Cache
 
     def __init__(self, store: Store, *, create: bool = False) -> None:
-        self.store: Store = PatientStore(store)
+        self.store: Store = RetryingStore(store)
         self.address = Address(store.url, "")
         if create:
             marker.create(self.store)

@@ -12,7 +12,7 @@ from minio.datatypes import Object
 from minio.helpers import check_bucket_name
 
 from scenedex_storage.errors import UsageError
-from scenedex_storage.stores.retry import patiently
+from scenedex_storage.stores.retry import with_retries
 from scenedex_storage.stores.s3_faults import Faults
 from scenedex_storage.stores.s3_settings import Settings, find_keys
 from scenedex_storage.stores.s3_transport import ErrorResponse, Transport
@@ -112,7 +112,7 @@ class Bucket:
             return tuple(islice(self._client.list_objects(self.name, prefix, recursive=True, start_after=after), _PAGE))
 
         while True:
-            listed = patiently(lambda: self._request(prefix, page))
+            listed = with_retries(lambda: self._request(prefix, page))
             yield from listed
             if len(listed) < _PAGE:
                 return

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scenedex_storage.errors import MissingObjectError, ScenedexError
-from scenedex_storage.stores.protocol import Listed
+from scenedex_storage.stores.protocol import StoredObject
 
 _REMEDIES = {
     errno.ENOSPC: "free some space and run the command again; nothing is lost",
@@ -45,13 +45,13 @@ class FolderStore:
         with self._explained("delete from"):
             (self.root / key).unlink(missing_ok=True)
 
-    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def list(self, folder: str, after: str = "") -> Iterator[StoredObject]:
         with self._explained("read"), suppress(FileNotFoundError, NotADirectoryError):
             for name in os.listdir(self.root / folder):
                 if (key := f"{folder}/{name}") > after:
                     with suppress(FileNotFoundError):
                         status = os.stat(self.root / key)
-                        yield Listed(key, status.st_size, status.st_mtime)
+                        yield StoredObject(key, status.st_size, status.st_mtime)
 
     def _write(self, key: str, data: bytes, put: Callable[[Path, Path], None]) -> bool:
         target, temporary = self.root / key, self.root / "tmp" / secrets.token_hex(8)

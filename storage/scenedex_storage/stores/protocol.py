@@ -11,7 +11,7 @@ from scenedex_storage.stores.addresses import check_location
 
 
 @dataclass(frozen=True)
-class Listed:
+class StoredObject:
     key: str
     size: int
     modified: float
@@ -35,7 +35,7 @@ class Store(Protocol):
     def delete(self, key: str) -> None:
         """Delete an object, if it exists."""
 
-    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def list(self, folder: str, after: str = "") -> Iterator[StoredObject]:
         """The objects whose keys start with `folder/`, and sort after the key `after`."""
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from scenedex_storage.errors import UnavailableError
-from scenedex_storage.stores.protocol import Listed, Store
+from scenedex_storage.stores.protocol import Store, StoredObject
 
 _Result = TypeVar("_Result")
 _PAUSE = 0.25
@@ -17,7 +17,7 @@ _waiting: ContextVar[tuple[float, Callable[[str], None]]] = ContextVar("waiting"
 
 
 @contextmanager
-def patience(seconds: float, tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+def retry_for(seconds: float, tell: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Within the block, wait up to `seconds` for a server that is away. `tell` hears of it, and may raise."""
     token = _waiting.set((seconds, tell))
     try:
@@ -26,8 +26,8 @@ def patience(seconds: float, tell: Callable[[str], None] = lambda _: None) -> It
         _waiting.reset(token)
 
 
-def patiently(call: Callable[[], _Result]) -> _Result:
-    """Repeat `call` while it raises UnavailableError, for as long as the current patience allows.
+def with_retries(call: Callable[[], _Result]) -> _Result:
+    """Repeat `call` while it raises UnavailableError, for as long as the enclosing `retry_for` allows.
 
     The wait counts from the first failure, since a transfer can be cut after it has run for longer than that.
     """
@@ -44,7 +44,7 @@ def patiently(call: Callable[[], _Result]) -> _Result:
             time.sleep(_PAUSE)
 
 
-class PatientStore:
+class RetryingStore:
     """A store whose calls are repeated. A repeated `create` can lose to its own first attempt."""
 
     def __init__(self, inner: Store) -> None:
@@ -52,19 +52,19 @@ class PatientStore:
         self.url = inner.url
 
     def create(self, key: str, data: bytes) -> bool:
-        return patiently(lambda: self._inner.create(key, data))
+        return with_retries(lambda: self._inner.create(key, data))
 
     def replace(self, key: str, data: bytes) -> None:
-        patiently(lambda: self._inner.replace(key, data))
+        with_retries(lambda: self._inner.replace(key, data))
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
-        return patiently(lambda: self._inner.get(key, offset, length))
+        return with_retries(lambda: self._inner.get(key, offset, length))
 
     def path(self, key: str) -> Path | None:
         return self._inner.path(key)
 
     def delete(self, key: str) -> None:
-        patiently(lambda: self._inner.delete(key))
+        with_retries(lambda: self._inner.delete(key))
 
-    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
-        return iter(patiently(lambda: list(self._inner.list(folder, after))))
+    def list(self, folder: str, after: str = "") -> Iterator[StoredObject]:
+        return iter(with_retries(lambda: list(self._inner.list(folder, after))))

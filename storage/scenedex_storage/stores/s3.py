@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scenedex_storage.errors import MissingObjectError
 from scenedex_storage.stores.bucket import Bucket
-from scenedex_storage.stores.protocol import Listed
+from scenedex_storage.stores.protocol import StoredObject
 
 
 class S3Store:
@@ -32,7 +32,9 @@ class S3Store:
     def delete(self, key: str) -> None:
         self._bucket.delete(self._prefix + key)
 
-    def list(self, folder: str, after: str = "") -> Iterator[Listed]:
+    def list(self, folder: str, after: str = "") -> Iterator[StoredObject]:
         for found in self._bucket.list(f"{self._prefix}{folder}/", self._prefix + after if after else None):
             assert found.object_name and found.last_modified
-            yield Listed(found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp())
+            yield StoredObject(
+                found.object_name.removeprefix(self._prefix), found.size or 0, found.last_modified.timestamp()
+            )

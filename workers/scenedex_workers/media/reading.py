@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from scenedex_storage.errors import MissingObjectError, ObjectRefusedError, UnreadableImageError
-from scenedex_storage.stores.retry import patiently
+from scenedex_storage.stores.retry import with_retries
 from scenedex_workers import limits
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def read(path: str) -> bytes:
     """Raises one of FILE_ERRORS if the fault is this file's, and another ScenedexError if it is the server's."""
     if path.startswith("s3://"):
         source, key = split_url(path)
-        return patiently(lambda: source.get(key))
+        return with_retries(lambda: source.get(key))
     with open(path, "rb") as file:
         limits.check_bytes(os.fstat(file.fileno()).st_size)
         return file.read()

@@ -13,11 +13,11 @@ from celery.exceptions import SecurityWarning
 from celery.worker.consumer import Consumer
 
 from scenedex_storage.errors import RefusedError, UnavailableError
-from scenedex_storage.stores.retry import patience, patiently
+from scenedex_storage.stores.retry import retry_for, with_retries
 from scenedex_workers.runtime.broker import TASK, Broker, queue_name
 from scenedex_workers.tasks import running
 
-_REPLY_PATIENCE = 3
+_REPLY_RETRY_SECONDS = 3
 
 
 def log_as_json() -> None:
@@ -70,8 +70,8 @@ def serve(url: str, queues: list[str], name: str, held: Any, refusal: Any, paren
     def run(task: Any, replies: str, kind: str, text: str) -> None:
         def deliver(answer: str) -> None:
             # If the reply is lost, the orchestrator sends the task again.
-            with ending_if_refused(), suppress(UnavailableError), patience(_REPLY_PATIENCE):
-                patiently(lambda: broker.reply(replies, task.request.id, answer))
+            with ending_if_refused(), suppress(UnavailableError), retry_for(_REPLY_RETRY_SECONDS):
+                with_retries(lambda: broker.reply(replies, task.request.id, answer))
 
         held.value = f"{task.request.id} {replies}".encode()
         running.run(kind, text, deliver, name)

@@ -22,7 +22,7 @@ from scenedex_workers.media.decoding import decode
 from scenedex_workers.models import load_projection
 from scenedex_workers.search import segments
 from scenedex_workers.tasks.messages import Extract, Extracted, Item, Shard
-from scenedex_workers.tasks.running import allow, seconds_per_image
+from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 
 
 def extract(request: Extract, objects: Objects) -> Shard:
@@ -54,7 +54,9 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
     images, blind = [], False
     for item in request.items:
         # A transfer has the connection's own time limits, and on a slow link may take longer than a decoder may.
-        allow(request.seconds if item.staged is not None or item.path.startswith("s3://") else seconds_per_image())
+        reset_deadline(
+            request.seconds if item.staged is not None or item.path.startswith("s3://") else seconds_per_image()
+        )
         data = None
         if staged is not None and item.staged is not None:
             data = staged.row(item.staged).tobytes()
@@ -66,10 +68,10 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
         if data is None:
             images.append(Extracted(unseen=True))
             continue
-        allow(seconds_per_image())
+        reset_deadline(seconds_per_image())
         try:
             picture = decode(data)
-            allow(request.seconds)  # The first image also compiles the kernels.
+            reset_deadline(request.seconds)  # The first image also compiles the kernels.
             extraction.add(picture.rgb)
             images.append(Extracted(*content_hash(data), picture.width, picture.height))
         except UnreadableImageError as error:
@@ -78,7 +80,7 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             images.append(Extracted(cause="there was not enough memory to decode it", retry=True))
         except Exception as error:  # A fault of ours, so a later release may succeed.
             images.append(Extracted(cause=feature_fault(error), retry=True))
-    allow(request.seconds)
+    reset_deadline(request.seconds)
     good = _good(images)
     if not len(good):
         return images, {}

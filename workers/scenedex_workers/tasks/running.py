@@ -14,7 +14,7 @@ from typing import Any
 from scenedex_storage import errors
 from scenedex_storage.format import records
 from scenedex_storage.format.objects import Objects
-from scenedex_storage.stores.retry import patience
+from scenedex_storage.stores.retry import retry_for
 from scenedex_workers import limits
 from scenedex_workers.tasks import messages
 from scenedex_workers.tasks.stores import objects_for
@@ -31,7 +31,7 @@ ONE_THREAD = dict.fromkeys(
 )
 # glibc would hand each image's arrays back to the system, and fault them in again for the next.
 ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
-_STORE_PATIENCE = 5
+_STORE_RETRY_SECONDS = 5
 _LONGEST_TIMER = 10**8  # Seconds. Some systems refuse more.
 _log = logging.getLogger("scenedex.worker")
 _guarded = False
@@ -65,8 +65,8 @@ def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None, w
     reply = failure = objects = None
     try:
         request = records.load(text, getattr(messages, kind))
-        allow(request.seconds)
-        with patience(_STORE_PATIENCE):
+        reset_deadline(request.seconds)
+        with retry_for(_STORE_RETRY_SECONDS):
             if isinstance(request, messages.Ping):
                 reply = True
             else:
@@ -79,14 +79,14 @@ def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None, w
         _log.exception("task broke", extra={"task": kind})
         failure = Failure("ScenedexError", f"a worker's {kind} task broke: {error!r}")
     finally:
-        allow(0)
+        reset_deadline(0)
     deliver(answer := records.dump((reply, failure)))
     outcome = {"error": failure.message} if failure else {}
     _log.info("task ended", extra={"task": kind, "seconds": round(time.monotonic() - started, 4), **outcome})
     return answer
 
 
-def allow(seconds: float) -> None:
+def reset_deadline(seconds: float) -> None:
     """End this worker process unless it calls again in time. The default action of the alarm stops native code too."""
     if _guarded:
         signal.setitimer(signal.ITIMER_REAL, seconds)

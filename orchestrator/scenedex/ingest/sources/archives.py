@@ -16,9 +16,9 @@ from typing import IO, Any
 
 import zstandard
 
-from scenedex.ingest.sources.found import Found, Listed, Problem, Skipped, cause_of
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
-from scenedex_storage.stores.retry import patiently
+from scenedex_storage.stores.retry import with_retries
 from scenedex_workers import limits
 from scenedex_workers.media import reading
 
@@ -59,7 +59,7 @@ def members(archive: Found, selection: Selection, wanted: Wanted) -> Iterator[Li
                 folder = name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
                 yield _listed(member, Found(path, member.size, member.stamp, folder), name, selection, wanted)
     except (*_ERRORS, *reading.FILE_ERRORS) as error:
-        yield Problem(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
+        yield Unreadable(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
 
 
 def _listed(member: _Member, found: Found, name: str, selection: Selection, wanted: Wanted) -> Listed:
@@ -70,7 +70,7 @@ def _listed(member: _Member, found: Found, name: str, selection: Selection, want
         if fits and wanted(found):
             found.data = read()
     except _ERRORS as error:
-        return Problem(found.path, cause_of(error))
+        return Unreadable(found.path, cause_of(error))
     return found
 
 
@@ -145,7 +145,7 @@ class _RemoteFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         length = max(min(len(buffer), self._size - self._position), 0)
-        data = patiently(lambda: self._bucket.get(self._key, self._position, length))
+        data = with_retries(lambda: self._bucket.get(self._key, self._position, length))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

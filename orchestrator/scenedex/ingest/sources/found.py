@@ -22,7 +22,7 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class Unreadable:
     """Something that could not be read. If it `hides` other files, the listing is incomplete."""
 
     path: str
@@ -30,7 +30,7 @@ class Problem:
     hides: bool = False
 
 
-Listed = Found | Skipped | Problem
+Listed = Found | Skipped | Unreadable
 
 
 def cause_of(error: Exception) -> str:

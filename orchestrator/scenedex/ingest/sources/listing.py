@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from scenedex.ingest.sources import archives
-from scenedex.ingest.sources.found import Found, Listed, Problem, Skipped, cause_of
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
 from scenedex_storage.stores.addresses import check_location
-from scenedex_storage.stores.retry import patiently
+from scenedex_storage.stores.retry import with_retries
 from scenedex_workers.media import reading
 
 if TYPE_CHECKING:
@@ -85,18 +85,18 @@ class Lister:
                         linked = entry.is_symlink()
                         path = os.path.realpath(entry.path) if linked else entry.path
                         if linked and not os.path.exists(path):
-                            yield Problem(entry.path, "the link leads nowhere, or in a loop", hides=True)
+                            yield Unreadable(entry.path, "the link leads nowhere, or in a loop", hides=True)
                         elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
-                            yield Problem(entry.path, "the link leads out of the folders that may be read")
+                            yield Unreadable(entry.path, "the link leads out of the folders that may be read")
                         elif not entry.is_dir():
                             yield from self._file(path, above + entry.name, label, entry.stat)
                         elif linked and is_under(folder, path):
-                            yield Problem(entry.path, "the link leads in a loop")
+                            yield Unreadable(entry.path, "the link leads in a loop")
                         elif path not in visited and not (linked and is_under(path, root)):
                             visited.add(path)
                             below.append((path, f"{above}{entry.name}/", entry.name))
             except OSError as error:
-                yield Problem(folder, f"cannot list the folder: {cause_of(error)}", hides=True)
+                yield Unreadable(folder, f"cannot list the folder: {cause_of(error)}", hides=True)
             pending += sorted(below, reverse=True)
 
     def _file(self, path: str, relative: str, folder: str, status: Callable[[], os.stat_result]) -> Iterator[Listed]:
@@ -104,7 +104,7 @@ class Lister:
             known = status()
             kind = self.selection.kind(relative, partial(_head, path)) if stat.S_ISREG(known.st_mode) else Kind.OTHER
         except OSError as error:
-            yield Problem(path, cause_of(error))
+            yield Unreadable(path, cause_of(error))
         else:
             yield from self._expanded(kind, Found(path, known.st_size, known.st_mtime_ns, folder))
 
@@ -115,11 +115,11 @@ class Lister:
             path = f"s3://{bucket.name}/{key}"
             if key.endswith("/") or (self.store and is_under(path, self.store)):
                 continue
-            head = partial(patiently, partial(bucket.get, key, 0, min(HEAD, each.size)))
+            head = partial(with_retries, partial(bucket.get, key, 0, min(HEAD, each.size)))
             try:
                 kind = self.selection.kind(path[len(source) + 1 :] or key.rpartition("/")[2], head)
             except reading.FILE_ERRORS as error:
-                yield Problem(path, str(error))
+                yield Unreadable(path, str(error))
                 continue
             stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
             yield from self._expanded(kind, Found(path, each.size, stamp, path.split("/")[-2]))
@@ -136,7 +136,7 @@ def _objects(bucket: "Bucket", prefix: str) -> Iterator[Any]:
 
     Without its slash, the prefix would list its neighbours too, which keys for one folder may not do.
     """
-    itself = patiently(lambda: bucket.stat(prefix)) if prefix else None
+    itself = with_retries(lambda: bucket.stat(prefix)) if prefix else None
     if itself:
         yield itself
     listed = False

@@ -3,7 +3,8 @@
 import random
 import time
 
-from scenedex_storage.catalog.entry import Ref, shard_key
+from scenedex_storage.format.objects import Ref
+from scenedex_storage.format.shards import shard_key
 from scenedex_workers.tasks import extract
 from scenedex_workers.tasks.messages import Extracted, Shard
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from scenedex import features
 from scenedex_workers.extract.extraction import Extraction
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.media.decoding import decode
 from scenedex_workers.vision.resizing import fit_within, square
 

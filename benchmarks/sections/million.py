@@ -11,9 +11,10 @@ from sections.large import store_of_crops
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
-from scenedex_storage.catalog.entry import Change, Entry, image_ids, shard_number
+from scenedex_storage.catalog.entry import Change, Entry, image_ids
 from scenedex_storage.format import columns, shards
 from scenedex_storage.format.columns import Ragged
+from scenedex_storage.format.shards import shard_number
 from scenedex_workers.search.searcher import Searcher
 from scenedex_workers.search.segments import Segment, best
 from scenedex_workers.vision.corner_settings import FRAME
@@ -24,7 +25,7 @@ COPIES = 10
 def measure(given, scratch):
     store = given.work / "million-store"
     if not store.exists():
-        _derive(Collection(store_of_crops(given, scratch))._log, store)
+        _derive(Collection(store_of_crops(given, scratch))._workspace.log(), store)
     collection = Collection(store)
     for name in ["duplicates"] if collection.status().model else ["fit", "duplicates"]:
         ran = command(name, "--store", store)
@@ -36,7 +37,7 @@ def measure(given, scratch):
 
 
 def _search(collection, photos):
-    index, rows = Searcher(collection._log).index(), collection._log.catalog.rows
+    index, rows = Searcher(collection._workspace.log()).index(), collection._workspace.log().catalog.rows
     examples = [index.example(content) for content in rows["hash"][:: len(rows) // 100].tolist()]
     for method, scorer, field in (
         ("descriptor", Segment.by_cosine, "vector"),
@@ -68,7 +69,7 @@ def _search(collection, photos):
 
 def _derive(real, store):
     Collection(store).create()
-    log, generator = Collection(store)._log, np.random.default_rng(0)
+    log, generator = Collection(store)._workspace.log(), np.random.default_rng(0)
     log.commit(lambda _: Entry(Change(recipe=real.catalog.recipe)))
     order = generator.permutation(np.unique(real.catalog.rows["shard"]))
     for some in np.array_split(order, len(order) // 16):

@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from scenedex.collection import Collection
     from scenedex.estimators import HIKClassifier, SceneDescriptor
     from scenedex.progress import Watcher
+    from scenedex_storage.catalog.filter import Filter
     from scenedex_storage.errors import ScenedexError
     from scenedex_workers.vision.corner_settings import CornerSettings
 
 __all__ = [
     "Collection",
     "CornerSettings",
+    "Filter",
     "HIKClassifier",
     "SceneDescriptor",
     "ScenedexError",
@@ -25,6 +27,7 @@ __all__ = [
 _HOMES = {
     "Collection": "scenedex.collection",
     "CornerSettings": "scenedex_workers.vision.corner_settings",
+    "Filter": "scenedex_storage.catalog.filter",
     "HIKClassifier": "scenedex.estimators",
     "SceneDescriptor": "scenedex.estimators",
     "ScenedexError": "scenedex_storage.errors",

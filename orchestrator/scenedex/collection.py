@@ -1,66 +1,70 @@
-"""The public API. The command line and the HTTP server are thin layers over it."""
+"""The public API. The command line and the HTTP server are thin layers over it.
 
-import math
+Each method checks its arguments, and calls one function.
+"""
+
+import builtins
+import copy
 import os
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
+from scenedex.curate import export, history
+from scenedex.curate import labels as labelling
+from scenedex.curate.history import EditInfo
 from scenedex.curate.label_files import LabelFile
-from scenedex.curate.labels import clean_label, give_labels, label_pictures, remove_files, select
-from scenedex.dispatch.executor import Executor
-from scenedex.dispatch.inline import Inline
-from scenedex.dispatch.loop import Dispatcher, Timeouts
-from scenedex.ingest.backfill import adopt, complete
-from scenedex.ingest.report import NAMED, IngestReport
-from scenedex.ingest.run import Ingest
+from scenedex.ingest import commands as ingesting
+from scenedex.ingest.report import IngestReport
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, Location, canonical, existing
-from scenedex.model.fit import FitReport, report_of, update_index, update_model
-from scenedex.model.index import catch_up
-from scenedex.model.predict import Prediction, Suspect, predict, suggestions, suspects
-from scenedex.output.exports import catalog_rows, check, write_corners, write_table, write_vectors
+from scenedex.model import predict
+from scenedex.model.fit import FitReport
+from scenedex.model.predict import Prediction, Suspect
 from scenedex.progress import Watcher
-from scenedex.query.listing import ImageInfo, Page, info, page
-from scenedex.query.subjects import Image, Images, are_few, as_list, ask, subjects
-from scenedex.upkeep import status
-from scenedex.upkeep.compact import GRACE, CompactReport, compact
-from scenedex.upkeep.repair import repair_store
-from scenedex.upkeep.verify import VerifyReport, verify
-from scenedex_storage.catalog.attributes import Giver
-from scenedex_storage.catalog.log import Log, log_of
-from scenedex_storage.errors import DamagedLogError, NotFoundError, UsageError, WrongStoreError
-from scenedex_storage.format import marker, shards
-from scenedex_storage.format.objects import Objects
-from scenedex_storage.stores.protocol import open_store
-from scenedex_storage.stores.retry import retry_for
-from scenedex_workers import limits
-from scenedex_workers.extract.families import Recipe
-from scenedex_workers.tasks import messages
-from scenedex_workers.tasks.messages import Classification, SearchResult, Subject
+from scenedex.query import listing, search
+from scenedex.query.listing import ImageInfo, Page
+from scenedex.query.subjects import Image, Images, as_list
+from scenedex.upkeep import commands as upkeep
+from scenedex.upkeep import compact, status
+from scenedex.upkeep.compact import GRACE, CompactReport
+from scenedex.upkeep.status import Status
+from scenedex.upkeep.verify import VerifyReport
+from scenedex.workspace import Workspace, at_least
+from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.errors import UsageError
+from scenedex_workers.extract.recipe import RecipeChange
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Classification, CornerMatch, SearchResult
 from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
     from scenedex.curate.duplicates import DuplicateGroup
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
-    from scenedex_workers.runtime.broker import Broker
 
-_Reply = TypeVar("_Reply")
 _Locations = Location | Iterable[Location]
-_QUERY_TIMEOUTS = Timeouts(busy=60, no_worker=5)
+List = builtins.list  # Within the class, `list` is a method.
 
 
 class Collection:
-    """The images in one store: a folder or an `s3://bucket/prefix`.
+    """The images in one store. Threads may share one. Every mistake of use or input raises a `ScenedexError`.
 
-    With a `broker`, Celery workers do the work. Without one, `workers` local processes do, by
-    default one for each core. Every mistake of use or input raises a `ScenedexError`.
+    Parameters
+    ----------
+    store
+        A folder, or `s3://bucket/prefix`. Nothing is read or written yet.
+    broker
+        A `redis://` address. With it Celery workers do the work, and without it local processes do.
+    workers
+        How many local processes; by default one for each core.
+    watcher
+        Hears of progress and warnings, and can cancel a run.
+
+    Examples
+    --------
+    >>> photos = Collection("scenedex-store")
+    >>> photos.ingest("photos", labels="folders")
+    >>> photos.search("photo.jpg", k=5)[0].results[0].path
     """
 
     def __init__(
@@ -71,20 +75,23 @@ class Collection:
         workers: int | None = None,
         watcher: Watcher | None = None,
     ) -> None:
-        self._store, self._broker_url, self._workers = open_store(store), broker, workers
-        self._watcher = watcher or Watcher()
-        self._opened: Objects | None = None
-        self._opening, self._indexing = threading.Lock(), threading.Lock()
+        self._workspace = Workspace(store, broker, workers, watcher or Watcher())
+
+    def watched_by(self, watcher: Watcher) -> Self:
+        """The same collection with another watcher. The two share one catalog and their connections."""
+        collection = copy.copy(self)
+        collection._workspace = self._workspace.watched_by(watcher)
+        return collection
 
     def create(self) -> None:
         """Make an empty collection, and its bucket, unless there is one."""
-        self._open(create=True)
+        self._workspace.objects(create=True)
 
     def ingest(
         self,
         sources: _Locations,
         *,
-        listed: Iterable[Location] = (),
+        listed: _Locations = (),
         labels: Location | None = None,
         features: str | None = None,
         model: str | None = None,
@@ -94,37 +101,53 @@ class Collection:
         prune: bool = False,
         fit: bool = True,
         workers: int | None = None,
-        within: Sequence[str] | None = None,
+        within: _Locations | None = None,
     ) -> IngestReport:
-        """Add what is new or changed in folders, files, archives and S3 prefixes, and bring the model up to date.
+        """Add what is new or changed, and bring the model up to date.
 
-        `listed` are more sources, of which a missing one only counts as failed.
-        `labels` is `"folders"` or a CSV or TSV file. `prune` removes the images that a source no
-        longer has. With `within`, links that lead out of those folders are not followed.
+        Parameters
+        ----------
+        sources
+            Folders, files, archives and S3 prefixes. Each must exist.
+        listed
+            More sources, of which a missing one only counts as failed.
+        labels
+            `"folders"` for the name of each image's folder, or a CSV or TSV file of paths and labels.
+        features, model, corners
+            As for `fit`.
+        include, exclude
+            Shell patterns for the path below a source, or any tail of it.
+        prune
+            Remove the images that a source no longer has, and the old paths of those that moved into it.
+        fit
+            With False, the model is left for a later `fit`.
+        workers
+            Local processes for this run.
+        within
+            Folders out of which no link is followed.
+
+        Returns
+        -------
+        IngestReport
+            How many files were added, updated, unchanged, skipped, failed and removed.
+
+        Examples
+        --------
+        >>> photos.ingest(["photos", "more.zip"], labels="folders", exclude="drafts").added
         """
-        Recipe(features or "rich")
-        paths = [existing(source) for source in _several(sources)]
-        label_file = None if labels is None or labels == "folders" else LabelFile(labels)
-        self.create()
-        log = self._log
-        with self._working(workers) as dispatcher:
-            recipe = adopt(log, dispatcher, features, model, corners)
-            with Ingest(log, dispatcher, recipe, folder_labels=labels == "folders", project=fit) as ingest:
-                ingest.walk(
-                    chain(paths, map(canonical, [listed] if isinstance(listed, str | os.PathLike) else listed)),
-                    Lister(Selection(include, exclude), roots=None if within is None else tuple(_several(within))),
-                )
-            report = replace(ingest.report(), removed=ingest.finish_walk(prune=prune))
-            if label_file:
-                catalog = log.catalog
-                images = catalog.positions()
-                matched = label_file.match(catalog, images[ingest.was_listed(catalog.files["id"][images])], paths)
-                give_labels(log, matched.positions, matched.labels, Giver.SOURCE)
-                report = replace(report, unmatched_labels=self._reported(matched.unmatched))
-            if fit:
-                _update(log, dispatcher)
-            log.checkpoint()
-        return report
+        recipe = RecipeChange(features=features, model=model, corners=corners)
+        paths = list(map(existing, _each(sources)))
+        file = None if labels is None or labels == "folders" else LabelFile(labels)
+        options = ingesting.IngestOptions(
+            recipe=recipe,
+            lister=Lister(Selection(include, exclude), roots=None if within is None else tuple(_each(within))),
+            folder_labels=labels == "folders",
+            labeller=labelling.source_labeller(file, paths, self._workspace.watcher) if file else None,
+            prune=prune,
+            fit=fit,
+            workers=workers,
+        )
+        return ingesting.ingest(self._workspace, paths, _each(listed), options)
 
     def fit(
         self,
@@ -134,12 +157,25 @@ class Collection:
         corners: CornerSettings | None = None,
         full: bool = True,
     ) -> FitReport:
-        """Fit PCA, the index and the classifier from stored blocks. Without `full`, only what is out of date."""
-        log = self._log
-        with self._working() as dispatcher:
-            adopt(log, dispatcher, features, model, corners)
-            _update(log, dispatcher, refit=full)
-        return report_of(log.catalog)
+        """Fit PCA, the index and the classifier from stored blocks.
+
+        Parameters
+        ----------
+        features
+            `"paper"`, `"rich"` or `"deep"`. The collection remembers it, and missing blocks are computed.
+        model
+            The pretrained model for deep features: a hub name or a folder.
+        corners
+            How corners are found.
+        full
+            With False, only what is out of date is fitted.
+
+        Returns
+        -------
+        FitReport
+            What the model was fitted on, and with labels its cross-validated accuracy.
+        """
+        return ingesting.fit(self._workspace, RecipeChange(features=features, model=model, corners=corners), full=full)
 
     def search(
         self,
@@ -152,109 +188,238 @@ class Collection:
         label: str | None = None,
         liked: Sequence[str] = (),
         disliked: Sequence[str] = (),
-    ) -> list[SearchResult]:
-        """The best `k` matches for each image (a path, a folder or bytes), each id and the text.
+        filter: Filter | None = None,
+    ) -> List[SearchResult]:
+        """Find the images most like each query.
 
-        `liked` and `disliked` are ids of images to find more and less like.
+        Parameters
+        ----------
+        images
+            A path, a folder, a file's bytes, or a list of them.
+        k
+            Matches for each query, up to 10,000.
+        ids
+            Images of the collection, as more queries.
+        text
+            Words, as one more query. They need an image-text model.
+        method
+            `"descriptor"`, `"corners"` or `"corner-pairs"`.
+        label
+            Short for `filter=Filter(label=label)`.
+        liked, disliked
+            Ids of images to find more and less like.
+        filter
+            Only images that pass. Their order and scores are as without it.
+
+        Returns
+        -------
+        list of SearchResult
+            One for each query, with its matches best first. An unreadable query has an `error`, unless all are.
+
+        Examples
+        --------
+        >>> [found] = photos.search("photo.jpg", k=5, filter=Filter(after="2026-01-01"))
         """
-        _check_search(k, method)
-        asked = [*as_list(images), *(Subject(image, id=image) for image in _several(ids))]
-        asked += [Subject(text, text=text)] if text and text.strip() else []
-        if not asked:
-            raise UsageError("give an image, an id or a text to search for")
-        worded = any(isinstance(each, Subject) and each.text is not None for each in asked)
-        if method != "descriptor" and (worded or liked or disliked):
-            raise UsageError("words and feedback go with the descriptor method only")
-        options = k, method, label, _several(liked), _several(disliked)
-        return self._ask_indexed(
-            lambda: self._ask(
-                asked,
-                lambda subject: messages.Search(self._open().address, subject, *options),
-                lambda name, error: SearchResult(name, [], error),
-            )
-        )
+        filter = self._resolved(filter, label=label)
+        options = SearchOptions(k=k, method=method, liked=[*_each(liked)], disliked=[*_each(disliked)], filter=filter)
+        return search.search(self._workspace, images, [*_each(ids)], text, options)
 
-    def classify(self, images: Images = (), *, ids: Sequence[str] = (), top: int = 1) -> list[Classification]:
-        """The likeliest label of each image and each id, with its calibrated probability."""
-        _at_least(1, top=top)
-        asked = [*as_list(images), *(Subject(image, id=image) for image in _several(ids))]
-        if not asked:
-            raise UsageError("give an image or an id to classify")
-        return self._ask(
-            asked,
-            lambda subject: messages.Classify(self._open().address, subject, top),
-            lambda name, error: Classification(name, None, 0, [], error),
-        )
+    def classify(self, images: Images = (), *, ids: Sequence[str] = (), top: int = 1) -> List[Classification]:
+        """Say which label each image most likely has.
 
-    def match_corners(self, query: Image, image: str) -> messages.CornerMatch:
-        """Which corners of a query and of the image with this id have a partner in the other."""
-        return self._ask(
-            [query],
-            lambda subject: messages.MatchCorners(self._open().address, subject, image),
-            lambda *_: messages.CornerMatch([], []),
-        )[0]
+        Parameters
+        ----------
+        images, ids
+            As for `search`.
+        top
+            How many guesses to give for each.
 
-    def label(self, images: _Locations, label: str | None, *, fit: bool = True) -> int:
-        """Set or clear the label of images named by id, path or folder, and count those that changed.
+        Returns
+        -------
+        list of Classification
+            One for each image, with the label and its probability among the trained labels.
 
-        A label set here outlasts any that a later ingest brings.
+        Examples
+        --------
+        >>> photos.classify("photo.jpg")[0].label
         """
-        log = self._log
-        positions = select(log.catalog, _several(images))
-        return self._then_fit(label_pictures(log, positions, [clean_label(label or "")] * len(positions)), fit)
+        at_least(1, top=top)
+        return search.classify(self._workspace, images, [*_each(ids)], top)
 
-    def label_from(self, file: Location, *, fit: bool = True) -> int:
-        """The same for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
-        label_file = LabelFile(file)
-        log = self._log
-        matched = label_file.match(log.catalog, log.catalog.positions())
-        self._reported(matched.unmatched)
-        return self._then_fit(label_pictures(log, matched.positions, matched.labels), fit)
+    def match_corners(self, query: Image, image: str) -> CornerMatch:
+        """Say which corners of a query, and of the image with the id `image`, have a partner in the other."""
+        return search.match_corners(self._workspace, query, image)
 
-    def predict(self, *, limit: int | None = None) -> list[Prediction]:
-        """Predictions for the unlabelled images, or `limit` of them, least certain first."""
-        log = self._log
-        with self._working() as dispatcher:
-            return log.retrying(lambda: predict(log, dispatcher, limit))
+    def list(self, filter: Filter | None = None, *, sort: str = "path", limit: int | None = None) -> List[ImageInfo]:
+        """The images that pass a filter.
 
-    def suspects(self, *, limit: int = 50) -> list[Suspect]:
-        """The labels most likely to be wrong."""
-        log = self._log
-        return log.retrying(lambda: suspects(log, limit))
+        Parameters
+        ----------
+        filter
+            By default, all images.
+        sort
+            `path`, `label`, `date`, `pixels`, or a stored attribute such as `size` or `taken`.
+            With `-` before it, the order falls. Images without a value come last.
+        limit
+            At most this many.
 
-    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> list[Prediction]:
-        """First labels from class names alone, by an image-text model. `confidence` is a cosine.
+        Returns
+        -------
+        list of ImageInfo
 
-        `apply` stores them as model labels, which yield to any that a person or a source gives.
+        Examples
+        --------
+        >>> photos.list(Filter(unlabelled=True), sort="-date", limit=20)
         """
-        names = [clean_label(name) for name in _several(names)]
-        texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in names]
-        results = self.search(texts, min(each * len(names), limits.RESULTS), label="")
-        found = suggestions({result.query: result.results for result in results}, each)
-        if apply and found:
-            log = self._log
-            positions = np.array([log.catalog.position_of(one.id) for one in found])
-            self._then_fit(give_labels(log, positions, [one.label for one in found], Giver.MODEL), True)
-        return found
+        return self.browse(filter=filter, sort=sort, limit=limit).images
 
-    def remove(self, images: _Locations) -> int:
-        """Remove images named by id, path or folder from the collection, and count them. Their files stay."""
-        log = self._log
-        return remove_files(log, select(log.catalog, _several(images), failed_too=True))
+    def browse(
+        self,
+        *,
+        label: str | None = None,
+        containing: str = "",
+        offset: int = 0,
+        limit: int | None = 100,
+        filter: Filter | None = None,
+        sort: str | None = None,
+    ) -> Page:
+        """One page of `list`, and how many images there are in all.
 
-    def duplicates(self, *, against: Images | None = None) -> list["DuplicateGroup"]:
-        """Groups of identical files and of copies, or the collection's copies of the images in `against`."""
-        from scenedex.curate.duplicates import Finder
+        Parameters
+        ----------
+        label, containing
+            Short for those conditions of a `Filter`.
+        offset, limit
+            How many images to skip, and to give.
+        filter, sort
+            As for `list`. Without `sort`, images come in the order in which they were added.
+        """
+        at_least(0, offset=offset, limit=limit)
+        filter = self._resolved(filter, label=label, containing=containing or None)
+        return listing.page(self._workspace.log().catalog, filter, sort, offset, limit)
 
-        def find() -> list["DuplicateGroup"]:
-            if not len(log.catalog.positions()):
-                return []
-            finder = Finder(log, self._watcher)
-            return finder.groups() if outside is None else finder.against(subjects(outside))
+    def image(self, image: str) -> ImageInfo:
+        """The image with this id."""
+        return listing.info(self._workspace.log().catalog, image)
 
-        outside = None if against is None else as_list(against)
-        log = self._log
-        return log.retrying(find)
+    def thumbnail(self, image: str) -> bytes:
+        """A JPEG of the image with this id, 256 pixels on its long side."""
+        return self._workspace.read(lambda log: listing.thumbnail(log, image))
+
+    def label(
+        self, images: _Locations | None, label: str | None, *, filter: Filter | None = None, fit: bool = True
+    ) -> int:
+        """Set or clear labels. They belong to the pictures, outlast any later ingest, and can be undone.
+
+        Parameters
+        ----------
+        images
+            Ids, paths or folders. With None, the filter alone chooses.
+        label
+            The label, or None for no label.
+        filter
+            Only the images that pass. A file that is identical to one of them shares its label all the same.
+        fit
+            With False, the classifier is left for a later `fit`.
+
+        Returns
+        -------
+        int
+            How many images changed.
+
+        Examples
+        --------
+        >>> photos.label("photos/2026/alps", "mountain", filter=Filter(unlabelled=True))
+        """
+        return labelling.label(self._workspace, _named(images, filter), self._resolved(filter), label, fit=fit)
+
+    def label_from(self, file: Location, *, filter: Filter | None = None, fit: bool = True) -> int:
+        """As `label`, for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
+        return labelling.label_from(self._workspace, LabelFile(file), self._resolved(filter), fit=fit)
+
+    def rename_label(self, old: str, new: str, *, filter: Filter | None = None, fit: bool = True) -> int:
+        """Rename a label, or merge it into another, and count the images that change.
+
+        The new name outlasts ingests that bring the old one again. `filter` and `fit` are as for `label`.
+        """
+        return labelling.rename(self._workspace, old, new, self._resolved(filter), fit=fit)
+
+    def remove(self, images: _Locations | None = None, *, filter: Filter | None = None) -> int:
+        """Take images out of the collection, and count them. Their files stay, and it can be undone until `compact`.
+
+        `images` and `filter` are as for `label`.
+        """
+        return labelling.remove(self._workspace, _named(images, filter), self._resolved(filter))
+
+    def history(self, *, limit: int | None = 50) -> List[EditInfo]:
+        """The label edits and removals that have not been undone, newest first: `limit` of them, or all for None."""
+        at_least(0, limit=limit)
+        return history.history(self._workspace.log(), limit)
+
+    def undo(self, edit: int | None = None, *, fit: bool = False) -> EditInfo:
+        """Take back the newest edit, whoever made it.
+
+        Parameters
+        ----------
+        edit
+            Its id. If another edit is the newest, nothing is undone.
+        fit
+            With True, the classifier is trained again.
+
+        Returns
+        -------
+        EditInfo
+            The edit that was undone. A removal that `compact` has made final raises an error instead,
+            and leaves the history.
+        """
+        return history.undo(self._workspace, edit, fit=fit)
+
+    def predict(self, *, limit: int | None = None, filter: Filter | None = None) -> List[Prediction]:
+        """Predictions for the unlabelled images that pass `filter`, or `limit` of them, least certain first."""
+        return predict.predict(self._workspace, self._resolved(filter), limit)
+
+    def suspects(self, *, limit: int = 50, filter: Filter | None = None) -> List[Suspect]:
+        """The `limit` labels most likely to be wrong, among the images that pass `filter`."""
+        resolved = self._resolved(filter)
+        return self._workspace.read(lambda log: predict.suspects(log, resolved, limit))
+
+    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> List[Prediction]:
+        """Suggest first labels from class names alone, by an image-text model.
+
+        Parameters
+        ----------
+        names
+            The classes.
+        each
+            Unlabelled images to find for each.
+        apply
+            Store them as a model's labels, which yield to any that a person or a source gives, and train.
+
+        Returns
+        -------
+        list of Prediction
+            Their `confidence` is a cosine.
+        """
+        return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
+
+    def duplicates(self, *, against: Images | None = None, filter: Filter | None = None) -> List["DuplicateGroup"]:
+        """Find identical files, and copies of one picture.
+
+        Parameters
+        ----------
+        against
+            Outside images. With them, each group is the collection's copies of one of them.
+        filter
+            Only the images that pass are compared.
+
+        Returns
+        -------
+        list of DuplicateGroup
+            The first image of each is the one to keep.
+        """
+        from scenedex.curate.duplicates import duplicates
+
+        return duplicates(self._workspace, self._resolved(filter), None if against is None else as_list(against))
 
     def evaluate_classify(
         self,
@@ -265,218 +430,80 @@ class Collection:
         repeats: int = 5,
         seed: int = 0,
     ) -> "ClassifyEvaluation":
-        """Train and test on random splits of the labelled images. The published model is neither used nor changed."""
+        """Train and test on random splits of the labelled images. The published model is neither used nor changed.
+
+        Parameters
+        ----------
+        features
+            A feature set that the collection stores, or the ablation `"gist"`, `"literal"` or `"no-llbp"`.
+        train_per_class, test_per_class
+            By default 100, or half of a small class, and the rest.
+        repeats, seed
+            How many splits, and which.
+        """
         from scenedex.model.evaluate import evaluate_classify
 
-        _at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
-        _at_least(0, seed=seed)
-        log = self._log
-        return log.retrying(
-            lambda: evaluate_classify(log, self._watcher, features, train_per_class, test_per_class, repeats, seed)
+        at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
+        at_least(0, seed=seed)
+        watcher = self._workspace.watcher
+        return self._workspace.read(
+            lambda log: evaluate_classify(log, watcher, features, train_per_class, test_per_class, repeats, seed)
         )
 
     def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> "SearchEvaluation":
-        """Search for each labelled image, and score the results by their labels. It fits a model if there is none."""
+        """Search for each labelled image with `method`, and score its best `k` matches by their labels."""
         from scenedex.model.evaluate import evaluate_search
 
-        _check_search(k, method)
-        self._ensure_index()
-        log = self._log
-        return log.retrying(lambda: evaluate_search(log, self._watcher, method, k))
+        return evaluate_search(self._workspace, SearchOptions(k=k, method=method))
 
-    def export(self, what: str, file: Location, *, matches: int = 20) -> int:
-        """Write `catalog`, `predictions`, `duplicates`, `vectors` or `corners` to a file, and count its rows."""
-        check(what, file)
-        if what == "predictions":
-            return write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in self.predict()])
-        if what == "duplicates":
-            groups = enumerate(self.duplicates(), 1)
-            rows = [
-                (number, group.kind, not at, one.id, one.path)
-                for number, group in groups
-                for at, one in enumerate(group.images)
-            ]
-            return write_table(file, what, rows)
-        if what != "catalog":
-            self._ensure_index()
-        log = self._log
-        if what == "catalog":
-            return write_table(file, what, catalog_rows(log.catalog))
-        if what == "vectors":
-            return log.retrying(lambda: write_vectors(file, log))
-        return log.retrying(lambda: write_corners(file, log, self._watcher, matches))
+    def export(self, what: str, file: Location, *, matches: int = 20, filter: Filter | None = None) -> int:
+        """Write the collection out for other programs, and count the rows.
 
-    def status(self, *, failed: bool | int = False) -> status.Status:
+        Parameters
+        ----------
+        what, file
+            `"catalog"`, `"predictions"` or `"duplicates"` to a `.csv` or `.parquet`; `"vectors"` to a `.npy`;
+            or `"corners"` to a `.sqlite`.
+        matches
+            For corners: rows of `match_image` for each image.
+        filter
+            Only the images that pass.
+
+        Examples
+        --------
+        >>> photos.export("catalog", "beaches.csv", filter=Filter(label="beach"))
+        """
+        return export.export(self._workspace, what, file, self._resolved(filter), matches)
+
+    def status(self, *, failed: bool | int = False) -> Status:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
-        cluster = status.cluster_status(self._broker) if self._broker else None
-        return status.status_of(self._log.catalog, cluster, failures=None if failed is True else int(failed))
-
-    def browse(self, *, label: str | None = None, containing: str = "", offset: int = 0, limit: int = 100) -> Page:
-        """A page of the images, or of those with a label (`""` for none) or with some text in their path."""
-        _at_least(0, offset=offset, limit=limit)
-        return page(self._log.catalog, label, containing, offset, limit)
-
-    def image(self, image: str) -> ImageInfo:
-        """The image with this id."""
-        catalog = self._log.catalog
-        return info(catalog, catalog.position_of(image))
-
-    def thumbnail(self, image: str) -> bytes:
-        """A JPEG of the image with this id, 256 pixels on its long side."""
-
-        def read() -> bytes:
-            catalog = log.catalog
-            position = catalog.position_of(image)
-            return shards.thumbnail(
-                log.objects, int(catalog.files["shard"][position]), int(catalog.files["slot"][position])
-            )
-
-        log = self._log
-        return log.retrying(read)
+        return status.status(self._workspace, None if failed is True else int(failed))
 
     def verify(self, *, repair: bool = False) -> VerifyReport:
-        """Check every object that the collection needs. `repair` computes the damaged ones again from the sources."""
-        marked = []
-        try:
-            self._open().identify()
-        except marker.DamagedMarkerError:
-            if not repair:
-                return VerifyReport(False, 1, [marker.MARKER], 0)
-            marker.rewrite(self._store)
-            marked = [marker.MARKER]
-            self._open().identify()
-        try:
-            log = Log(self._open())  # What this process remembers says nothing of what is stored.
-        except DamagedLogError as error:
-            self._watcher.tell(str(error))
-            return VerifyReport(False, 1, [error.key], 0, remaining=[error.key])
-        report = verify(log, self._watcher)
-        report = replace(report, damaged=marked + report.damaged)
-        if not (repair and report.damaged):
-            return report
-        with self._working() as dispatcher:
-            return repair_store(log, dispatcher, report)
+        """Check every object that the collection needs.
+
+        With `repair`, damaged ones are computed again. An image whose file is needed and away waits, and loses nothing.
+        """
+        return upkeep.verify(self._workspace, repair=repair)
 
     def compact(self, *, grace: float = GRACE) -> CompactReport:
-        """Merge shards and free the space of removed images. What a stopped run left goes after `grace` seconds."""
-        log = self._log
-        with self._working() as dispatcher:
-            return compact(log, dispatcher, grace)
+        """Merge shards and erase removed images' features. What a stopped run left goes after `grace` seconds."""
+        return compact.compact(self._workspace, grace)
 
-    def _open(self, *, create: bool = False) -> Objects:
-        with self._opening:
-            if create and self._opened:
-                marker.create(self._opened.store)  # The store may have been deleted.
-            self._opened = self._opened or Objects(self._store, create=create)
-            return self._opened
-
-    @property
-    def _log(self) -> Log:
-        """The log, up to date. An operation asks once, so that all its steps are in one history."""
-        log = self._followed = log_of(self._open())  # The reference keeps the catalog in memory.
-        return log
-
-    @cached_property
-    def _broker(self) -> "Broker | None":
-        if not self._broker_url:
-            return None
-        from scenedex_workers.runtime.broker import Broker
-
-        return Broker(self._broker_url)
-
-    def _executor(self, workers: int | None = None) -> Executor:
-        if self._broker:
-            from scenedex.dispatch.cluster import ClusterExecutor
-
-            return ClusterExecutor(self._broker)
-        from scenedex.dispatch.local import LocalExecutor
-
-        _at_least(1, workers=self._workers if workers is None else workers)
-        return LocalExecutor(workers or self._workers)
-
-    @contextmanager
-    def _working(self, workers: int | None = None, timeouts: Timeouts | None = None) -> Iterator[Dispatcher]:
-        """A dispatcher for long work, which waits out any outage."""
-        with closing(self._executor(workers)) as executor, retry_for(math.inf, self._watcher.tell):
-            yield Dispatcher(executor, self._watcher, timeouts)
-
-    def _ensure_index(self, timeouts: Timeouts | None = None) -> None:
-        with self._indexing, self._working(timeouts=timeouts) as dispatcher:
-            log = self._log
-            if log.catalog.model:
-                log.retrying(lambda: catch_up(log, dispatcher))
-            else:
-                complete(log, dispatcher)
-                update_index(log, dispatcher, refit=True)
-
-    def _then_fit(self, changed: int, fit: bool) -> int:
-        if fit:
-            self.fit(full=False)
-        return changed
-
-    def _reported(self, unmatched: list[str]) -> list[str]:
-        if unmatched:
-            self._watcher.tell(f"{len(unmatched)} rows of the labels file match no image: {'; '.join(unmatched[:10])}")
-        return unmatched[:NAMED]
-
-    def _ask(
-        self,
-        images: list[Image],
-        request: Callable[[Subject], messages.Query[_Reply]],
-        unreadable: Callable[[str, str], _Reply],
-    ) -> list[_Reply]:
-        address = self._open().address
-        try:
-            return self._ask_once(images, request, unreadable)
-        except WrongStoreError:
-            if self._open().identify() == address.id:
-                raise
-        return self._ask_once(images, request, unreadable)  # The store has been made anew.
-
-    def _ask_indexed(self, ask: Callable[[], _Reply]) -> _Reply:
-        """Ask, and first make the index if no ingest has come so far."""
-        try:
-            return ask()
-        except NotFoundError:
-            catalog = self._log.catalog
-            if catalog.model or not len(catalog.positions()):
-                raise
-        self._ensure_index(Timeouts(no_worker=_QUERY_TIMEOUTS.no_worker))
-        return ask()
-
-    def _ask_once(
-        self,
-        images: list[Image],
-        request: Callable[[Subject], messages.Query[_Reply]],
-        unreadable: Callable[[str, str], _Reply],
-    ) -> list[_Reply]:
-        objects, asked = self._open(), subjects(images)
-        if not self._broker:
-            few, asked = are_few(asked)
-            if few:
-                return ask(Inline(objects, self._watcher), asked, request, unreadable)
-        with closing(self._executor()) as executor:
-            dispatcher = Dispatcher(executor, self._watcher, _QUERY_TIMEOUTS if self._broker else None)
-            return ask(dispatcher, asked, request, unreadable)
+    def _resolved(self, filter: Filter | None, **conditions: str | None) -> Filter:
+        """The filter with those conditions that are set, and with its path spelled as the collection spells it."""
+        given: dict[str, Any] = {name: value for name, value in conditions.items() if value is not None}
+        filter = replace(filter or Filter(), **given)
+        if filter.after or filter.before:
+            listing.tell_of_undated(self._workspace.log().catalog, self._workspace.watcher)
+        return filter if filter.under is None else replace(filter, under=canonical(filter.under))
 
 
-def _update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
-    complete(log, dispatcher)
-    update_model(log, dispatcher, refit=refit)
+def _each(given: _Locations) -> Iterator[str]:
+    return (os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given))
 
 
-def _several(given: _Locations) -> list[str]:
-    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
-
-
-def _at_least(least: int, **numbers: int | None) -> None:
-    for name, number in numbers.items():
-        if number is not None and number < least:
-            raise UsageError(f"{name} must be at least {least}")
-
-
-def _check_search(k: int, method: str) -> None:
-    if not 1 <= k <= limits.RESULTS:
-        raise UsageError(f"k must be from 1 to {limits.RESULTS:,}")
-    if method not in messages.METHODS:
-        raise UsageError(f"there is no method {method!r}; choose {', '.join(messages.METHODS)}")
+def _named(images: _Locations | None, filter: Filter | None) -> List[str] | None:
+    if images is None and not filter:
+        raise UsageError("name some images, or give a filter")
+    return None if images is None else list(_each(images))

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extract.extraction import Extraction
-from scenedex_workers.extract.families import Recipe, by_block
+from scenedex_workers.extract.families import by_block
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.classifier import softmax
 from scenedex_workers.learning.problem import Problem
 from scenedex_workers.learning.projection import Projection

@@ -29,6 +29,10 @@ class ObjectRefusedError(ScenedexError):
     """S3 refuses one object, such as an archived one. Others may still be read."""
 
 
+class ConflictError(ScenedexError):
+    """The collection has changed, so what was asked can no longer be done."""
+
+
 class CancelledError(ScenedexError):
     """A run was asked to stop. What it had finished is kept."""
 

@@ -1,5 +1,7 @@
 """When the model is fitted again, and that search never depends on the classifier."""
 
+from dataclasses import replace
+
 import pytest
 from edits import jpeg
 from faults import InProcess
@@ -9,13 +11,13 @@ from PIL import Image
 from scenedex import Collection, ScenedexError, Watcher
 from scenedex_storage.errors import CancelledError
 from scenedex_workers import limits
-from scenedex_workers.extract import extraction, families
+from scenedex_workers.extract.families import FAMILIES
 from scenedex_workers.tasks import reduce
 
 
 @pytest.fixture(autouse=True)
 def _in_process(monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
 
 
 def found(collection):
@@ -96,8 +98,7 @@ def test_a_new_extractor_version_gets_a_new_projection(collection, source, monke
     files = write_scenes(source, 4)
     collection.ingest(source, features="paper")
     collection.remove(files[0])
-    for module in (families, extraction):
-        monkeypatch.setattr(module, "GIST", "gist@2")
+    monkeypatch.setitem(FAMILIES, "gist", replace(FAMILIES["gist"], name="gist@2"))
     assert collection.status().stale
     with pytest.raises(ScenedexError, match="another release"):
         found(collection)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from product import blocks, counts, held
 from scenedex import Collection, CornerSettings, ScenedexError, Watcher
 from scenedex.dispatch.local import LocalExecutor
 from scenedex_storage.errors import CancelledError
-from scenedex_workers.extract import extraction
+from scenedex_workers.extract.families import FAMILIES
+from scenedex_workers.vision import colour
 
 
 @pytest.fixture
@@ -232,12 +234,12 @@ def test_adding_families_gives_what_a_fresh_ingest_would(collection, scenes, bui
 
 
 def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
     collection, file = Collection(tmp_path / "store"), write_scenes(source, 3)[0]
     collection.ingest(source, features="paper")
     before = collection.match_corners(file, collection.browse().images[0].id).query
     for name in ("gist", "patterns", "thumbnail"):
-        monkeypatch.delattr(extraction, name)
+        monkeypatch.setitem(FAMILIES, name, replace(FAMILIES[name], compute=None))
     collection.fit(features="rich", corners=CornerSettings(min_region=5000))
     assert collection.match_corners(file, collection.browse().images[0].id).query != before
 
@@ -260,11 +262,11 @@ def test_small_collections_say_what_they_lack(collection, source):
 
 
 def test_a_fault_in_feature_code_fails_one_image_by_name(collection, source, monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
     write_scenes(source, 4)
-    odd, colours = save(scene(9, size=(99, 50)), source / "odd.jpg"), extraction.colour_histograms
+    odd, colours = save(scene(9, size=(99, 50)), source / "odd.jpg"), colour.colour_histograms
     with monkeypatch.context() as patch:
-        patch.setattr(extraction, "colour_histograms", lambda rgb: colours(rgb) if len(rgb) > 140 else 1 / 0)
+        patch.setattr(colour, "colour_histograms", lambda rgb: colours(rgb) if len(rgb) > 140 else 1 / 0)
         report = collection.ingest(source)
         assert counts(report) == {"added": 4, "failed": 1}
         assert (report.failures[0].path, "ZeroDivisionError" in report.failures[0].cause) == (str(odd), True)

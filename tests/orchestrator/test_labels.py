@@ -13,12 +13,12 @@ from PIL import ImageEnhance
 from product import counts, follow, held, run, upload
 
 from scenedex import Collection
-from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.opening import open_store
 
 
 @pytest.fixture(autouse=True)
 def _in_process(monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
 
 
 @pytest.fixture

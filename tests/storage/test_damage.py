@@ -13,7 +13,7 @@ from product import follow, held, ranking, run, upload
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.catalog import log
-from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.opening import open_store
 
 HARMS = {
     "cut": lambda data: data[: len(data) // 2],
@@ -40,7 +40,7 @@ def flip_column(file, name):
 
 @pytest.fixture(autouse=True)
 def _in_process(monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
 
 
 @pytest.fixture(scope="module")

@@ -13,16 +13,16 @@ from product import counts, held, require
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.catalog import log
-from scenedex_storage.catalog.entry import Change, Entry, Ref, content_hash
+from scenedex_storage.catalog.entry import Change, Entry, content_hash
 from scenedex_storage.format.marker import MARKER
-from scenedex_storage.format.objects import FOLDERS, Objects
+from scenedex_storage.format.objects import FOLDERS, Objects, Ref
 from scenedex_storage.stores import retry
-from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.opening import open_store
 
 
 @pytest.fixture
 def faults(monkeypatch):
-    monkeypatch.setattr(Collection, "_executor", InProcess)
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
     monkeypatch.setattr(retry, "_PAUSE", 0)
     monkeypatch.setattr(log, "_FEWEST_ENTRIES", 2)
     return StoreFaults(monkeypatch)
@@ -32,7 +32,7 @@ def state(place):
     """Each path's content and label, from a store that must be whole."""
     collection = Collection(place)
     assert collection.verify().ok
-    catalog = collection._log.catalog
+    catalog = collection._workspace.log().catalog
     return {catalog.path(at): (int(catalog.files["hash"][at]), catalog.label(at)) for at in catalog.positions()}
 
 

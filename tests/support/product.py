@@ -60,7 +60,7 @@ def held(collection):
 
 def blocks(collection):
     """Every stored block's bytes, in order of content."""
-    log = collection._log
+    log = collection._workspace.log()
     rows = log.catalog.rows_at(log.catalog.positions())
     table = shards.read(log.objects, rows[rows["hash"].argsort()], None)
     return {name: getattr(column, "values", column).tobytes() for name, column in table.items()}

@@ -16,7 +16,7 @@ from product import blocks, counts, require, run
 from services import Server, free_port
 
 from scenedex import Collection, ScenedexError, Watcher
-from scenedex_workers.extract.families import DEFAULT_MODEL
+from scenedex_workers.extract.recipe import DEFAULT_MODEL
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_deep_is_added_while_the_collection_stays_searchable(deep, collection, s
     assert Collection(tmp_path / "store", workers=1, watcher=Searching()).fit(features="deep").features == "deep"
     assert "rich" in served
     assert blocks(collection).items() > before.items()
-    assert len(collection._log.catalog.recipe["network"]["revision"]) == 40
+    assert len(collection._workspace.log().catalog.recipe["network"]["revision"]) == 40
     assert collection.search(jpeg(scene(0), 60))[0].results[0].path == str(files[0])
     assert [each.label for each in collection.classify([jpeg(scene(99)), jpeg(scene(101))])] == ["blobs", "lines"]
     with pytest.raises(ScenedexError, match="image-text model"):

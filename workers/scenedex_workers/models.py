@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from scenedex_storage.catalog.entry import Ref
 from scenedex_storage.format.bundle import Bundle
-from scenedex_storage.format.objects import Objects
+from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.classifier import Tables, softmax
 from scenedex_workers.learning.projection import Projection

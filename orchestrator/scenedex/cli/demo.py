@@ -29,7 +29,7 @@ def demo(
 ) -> None:
     """Ingest a folder, then classify and search for one of its images."""
     from scenedex.output.reports import contact_sheet
-    from scenedex_workers.tasks.messages import Subject
+    from scenedex_workers.search.results import Subject
 
     output.mkdir(parents=True, exist_ok=True)
     source, query = (folder, None) if folder else _sample_views(output / "samples")

@@ -6,7 +6,8 @@ import typer
 from typer import Option
 
 from scenedex.cli import terminal
-from scenedex.cli.options import STORE, Broker, Json, Method, Report, Store, collection
+from scenedex.cli.options import STORE, Broker, Json, Report, Store, collection
+from scenedex_workers.search.methods import METHODS
 
 app = typer.Typer(help="Measure classification or search on the labelled images.", no_args_is_help=True)
 
@@ -52,7 +53,7 @@ def classify(
 
 @app.command()
 def search(
-    method: Method = "descriptor",
+    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")] = "descriptor",
     k: Annotated[int, Option("-k")] = 20,
     report: Report = None,
     store: Store = STORE,

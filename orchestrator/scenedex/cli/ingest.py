@@ -1,8 +1,7 @@
-"""Commands that change a collection."""
+"""`ingest` and `fit`."""
 
 import os
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -115,38 +114,6 @@ def show_model(model: "FitReport") -> None:
         accuracy = "" if model.accuracy is None else f"; cross-validated accuracy {model.accuracy:.1%}"
         solver = f"{model.solver} solver, C = {model.cost:g}"
         terminal.line(f"Classifier: {model.classes:,} labels, {model.labelled:,} images, {solver}{accuracy}")
-
-
-@app.command()
-def label(
-    images: Annotated[list[str] | None, Argument(metavar="IMAGE...", help="Paths, folders or ids.")] = None,
-    to: Annotated[str | None, Option("--as", metavar="LABEL", help="The label to give them.")] = None,
-    clear: Annotated[bool, Option("--clear", help="Take their labels away.")] = False,
-    file: Annotated[Path | None, Option(help="A CSV or TSV file of paths and labels.")] = None,
-    fit: Fit = True,
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Set or correct labels. They outlast any later ingest."""
-    if bool(to) + clear + bool(file) != 1 or bool(images) == bool(file):
-        raise UsageError("give images with --as LABEL or --clear, or else --file FILE")
-    with collection(store, broker) as opened:
-        changed = opened.label_from(file, fit=fit) if file else opened.label(images or [], to, fit=fit)
-    terminal.count("changed", changed, json)
-
-
-@app.command()
-def remove(
-    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Paths, folders or ids.")],
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Take images out of the collection. Their files stay."""
-    with collection(store, broker) as opened:
-        removed = opened.remove(images)
-    terminal.count("removed", removed, json)
 
 
 def _lines(file: str) -> list[str]:

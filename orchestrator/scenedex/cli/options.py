@@ -10,6 +10,8 @@ import typer
 from typer import Option
 
 from scenedex.cli import terminal
+from scenedex.parameters import flattening
+from scenedex_storage import options
 from scenedex_storage.errors import UsageError
 from scenedex_workers.vision.corner_settings import CornerSettings
 
@@ -23,7 +25,6 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: one for each core]")]
 Features = Annotated[str | None, Option(help="paper, rich or deep. [default: the collection's, at first rich]")]
 Model = Annotated[str | None, Option(help="The pretrained model for deep features: a hub name or a folder.")]
-Method = Annotated[str, Option(help="descriptor, corners or corner-pairs.")]
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML page here.", dir_okay=False)]
 Fit = Annotated[bool, Option(help="Bring the model up to date afterwards.")]
 Corners = Annotated[
@@ -33,6 +34,13 @@ Corners = Annotated[
         help="Working size, bandwidths and minimum region. [default: 256,3,3,30]",
     ),
 ]
+
+
+def _as_option(name: str, option: options.Option) -> object:
+    return Option(option.flag or f"--{name.replace('_', '-')}", help=option.help, metavar=option.metavar)
+
+
+with_records = flattening(_as_option)  # For a command that takes a `Filter` or `SearchOptions`.
 
 
 def corner_settings(text: str | None) -> CornerSettings | None:

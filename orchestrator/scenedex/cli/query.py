@@ -13,17 +13,19 @@ from scenedex.cli.options import (
     Broker,
     Corners,
     Json,
-    Method,
     Report,
     Store,
     Workers,
     collection,
     corner_settings,
+    with_records,
 )
+from scenedex_storage.catalog.filter import Filter
+from scenedex_workers.search.options import SearchOptions
 
 if TYPE_CHECKING:
     from scenedex.model.predict import Prediction
-    from scenedex_workers.tasks.messages import Classification, SearchResult
+    from scenedex_workers.search.results import Classification, SearchResult
 
 app = typer.Typer()
 _Images = Annotated[list[str] | None, Argument(metavar="IMAGE_OR_FOLDER...")]
@@ -31,15 +33,13 @@ _Ids = Annotated[list[str] | None, Option("--id", metavar="ID", help="An image o
 
 
 @app.command()
+@with_records
 def search(
     images: _Images = None,
-    k: Annotated[int, Option("-k", help="Matches for each query.")] = 10,
-    method: Method = "descriptor",
+    *,
     text: Annotated[str | None, Option(metavar="WORDS", help="Search by words; needs an image-text model.")] = None,
     ids: _Ids = None,
-    label: Annotated[str | None, Option(metavar="NAME", help="Only matches with this label.")] = None,
-    like: Annotated[list[str] | None, Option(metavar="ID", help="More like this match.")] = None,
-    unlike: Annotated[list[str] | None, Option(metavar="ID", help="Less like this match.")] = None,
+    options: SearchOptions,
     report: Report = None,
     store: Store = STORE,
     broker: Broker = None,
@@ -47,16 +47,7 @@ def search(
 ) -> None:
     """Find the images most like an example."""
     with collection(store, broker) as opened:
-        found = opened.search(
-            images or [],
-            k,
-            ids=ids or [],
-            text=text,
-            method=method,
-            label=label,
-            liked=like or [],
-            disliked=unlike or [],
-        )
+        found = opened.search(images or [], ids=ids or [], text=text, **vars(options))
         if report:
             from scenedex.output.reports import contact_sheet
 
@@ -74,6 +65,34 @@ def show_matches(found: Sequence["SearchResult"], json: bool) -> None:
                 ("score", "label", "id", "path"),
                 [(one.score, one.label, one.id, one.path) for one in result.results],
             )
+
+
+@app.command("list")
+@with_records
+def list_images(
+    filter: Filter,
+    sort: Annotated[
+        str, Option(metavar="KEY", help="path, label, date, pixels, size or another attribute; -KEY falls.")
+    ] = "path",
+    limit: Annotated[int | None, Option(min=0, metavar="N", help="At most this many.")] = None,
+    paths: Annotated[bool, Option("--paths", help="Print only the paths, one a line.")] = False,
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
+) -> None:
+    """List the images that pass a filter."""
+    with collection(store, broker) as opened:
+        images = opened.list(filter, sort=sort, limit=limit)
+    if json:
+        terminal.as_json([image.path for image in images] if paths else images)
+    elif paths:
+        terminal.paths(image.path for image in images)
+    else:
+        rows = [
+            (one.id, one.label, one.label_source, f"{one.width}x{one.height}", one.taken or one.modified, one.path)
+            for one in images
+        ]
+        terminal.table(("id", "label", "by", "pixels", "date", "path"), rows)
 
 
 @app.command()
@@ -100,68 +119,14 @@ def show_classes(found: Sequence["Classification"], json: bool) -> None:
 
 
 @app.command()
-def predict(workers: Workers = None, store: Store = STORE, broker: Broker = None, json: Json = False) -> None:
+@with_records
+def predict(
+    filter: Filter, workers: Workers = None, store: Store = STORE, broker: Broker = None, json: Json = False
+) -> None:
     """Classify the unlabelled images, least certain first."""
     with collection(store, broker, workers) as opened:
-        predictions = opened.predict()
-    _show_predictions(predictions, "confidence", json)
-
-
-@app.command()
-def suggest(
-    names: Annotated[list[str], Argument(metavar="NAME...")],
-    each: Annotated[int, Option(min=1, help="Images for each name.")] = 10,
-    apply: Annotated[bool, Option("--apply", help="Store the suggestions as labels, and train on them.")] = False,
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Suggest first labels from class names alone."""
-    with collection(store, broker) as opened:
-        predictions = opened.suggest(names, each=each, apply=apply)
-    _show_predictions(predictions, "score", json)
-
-
-@app.command()
-def suspects(
-    limit: Annotated[int, Option(min=1)] = 50, store: Store = STORE, broker: Broker = None, json: Json = False
-) -> None:
-    """List the labels most likely to be wrong."""
-    with collection(store, broker) as opened:
-        found = opened.suspects(limit=limit)
-    if json:
-        terminal.as_json(found)
-    else:
-        rows = [(one.label, one.belief, one.suggested, one.confidence, one.path) for one in found]
-        terminal.table(("label", "belief", "suggested", "confidence", "path"), rows)
-
-
-@app.command()
-def duplicates(
-    against: Annotated[
-        list[str] | None, Option(metavar="IMAGE_OR_FOLDER", help="Look for these outside images instead.")
-    ] = None,
-    report: Report = None,
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Find identical files and copies of one picture."""
-    with collection(store, broker) as opened:
-        groups = opened.duplicates(against=against or None)
-        if report:
-            from scenedex.output.reports import duplicates_page
-
-            duplicates_page(report, opened, groups)
-    if json:
-        terminal.as_json(groups)
-        return
-    for group in groups:
-        terminal.line(f"{group.kind}: {group.query}" if group.query else f"{group.kind}:")
-        for index, image in enumerate(group.images):
-            advice = "" if index or group.query else "keep"
-            terminal.line(f"  {advice:4}  {image.path}  ({image.width}x{image.height}, {image.size:,} bytes)")
-    terminal.line(f"{len(groups):,} group{'s' * (len(groups) != 1)}")
+        predictions = opened.predict(filter=filter)
+    show_predictions(predictions, "confidence", json)
 
 
 @app.command()
@@ -190,7 +155,7 @@ def _shown_as_json(found: Sequence["SearchResult | Classification"], json: bool)
     return json
 
 
-def _show_predictions(predictions: Sequence["Prediction"], measure: str, json: bool) -> None:
+def show_predictions(predictions: Sequence["Prediction"], measure: str, json: bool) -> None:
     if json:
         terminal.as_json(predictions)
     else:

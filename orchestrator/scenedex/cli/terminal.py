@@ -1,5 +1,6 @@
 """Results on standard output; progress and messages on standard error."""
 
+import os
 import re
 import shlex
 import sys
@@ -7,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scenedex.output.escaping import printable
+from scenedex.output.escaping import one_line, printable
 from scenedex.progress import Watcher
 
 _LINE_EVERY = 10
@@ -37,6 +38,12 @@ def line(text: str = "") -> None:
     print(printable(text))
 
 
+def paths(paths: Iterable[str]) -> None:
+    """One a line, as the file system spells them, so that other commands can take them. None can break its line."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(b"".join(os.fsencode(one_line(path)) + b"\n" for path in paths))
+
+
 def as_json(result: Any) -> None:
     from scenedex_storage.format import records
 
@@ -52,16 +59,17 @@ def count(name: str, number: int, json: bool) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never wrapped or cut, so that a path can be copied."""
-    cells = [list(headings), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    columns = [list(map(_cell, column)) for column in zip(headings, *rows, strict=True)]
+    layout = "".join(f"{{:{max(map(len, column))}}}  " for column in columns[:-1]) + "{}"
+    print("\n".join(map(layout.format, *columns)))
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return printable(value)
     if isinstance(value, float):
         return f"{value:.0f}" if value > 1 and value.is_integer() else f"{value:.3f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else printable(str(value))
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 class Bars(Watcher):

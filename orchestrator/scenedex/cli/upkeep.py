@@ -1,4 +1,4 @@
-"""Commands for looking after a collection, and for running its services."""
+"""Commands for looking after a collection."""
 
 import time
 from pathlib import Path
@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from scenedex.cli import terminal
 from scenedex.cli.ingest import show_model
-from scenedex.cli.options import STORE, Broker, Json, Store, Workers, collection
-from scenedex_storage.errors import ScenedexError, UsageError
+from scenedex.cli.options import STORE, Broker, Json, Store, Workers, collection, with_records
+from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.errors import ScenedexError
 
 if TYPE_CHECKING:
     from scenedex.upkeep.status import Status
@@ -127,12 +128,14 @@ def compact(
 
 
 @app.command()
+@with_records
 def export(
     what: Annotated[
         str,
         Argument(help="catalog, predictions or duplicates (.csv, .parquet); vectors (.npy); corners (.sqlite)."),
     ],
     file: Annotated[Path, Argument(dir_okay=False)],
+    filter: Filter,
     matches: Annotated[int, Option(min=0, help="For corners: rows of match_image for each image.")] = 20,
     store: Store = STORE,
     broker: Broker = None,
@@ -140,7 +143,7 @@ def export(
 ) -> None:
     """Write the collection out for other programs."""
     with collection(store, broker) as opened:
-        rows = opened.export(what, file, matches=matches)
+        rows = opened.export(what, file, matches=matches, filter=filter)
     terminal.count("rows", rows, json)
 
 
@@ -149,44 +152,3 @@ def init(store: Store = STORE) -> None:
     """Make an empty collection, and its bucket."""
     with collection(store, None) as opened:
         opened.create()
-
-
-@app.command()
-def worker(
-    queues: Annotated[str, Option(help="The queues to serve.")] = "ingest,reduce,query",
-    concurrency: Annotated[
-        int | None,
-        Option(min=1, help="Ingest and reduce slots; queries get one more. [default: one for each core]"),
-    ] = None,
-    check: Annotated[bool, Option("--check", help="Only test that this machine's worker takes tasks.")] = False,
-    store: Annotated[str | None, Option(hidden=True)] = None,  # Each task names its store.
-    broker: Broker = None,
-) -> None:
-    """Run Celery workers until stopped."""
-    if not broker:
-        raise UsageError("a worker needs --broker or SCENEDEX_BROKER")
-    if check:
-        from scenedex.dispatch.health import check_worker
-
-        check_worker(broker)
-        return
-    from joblib import cpu_count
-
-    from scenedex_workers.runtime.supervisor import work
-
-    work(broker, [queue.strip() for queue in queues.split(",")], concurrency or cpu_count())
-
-
-@app.command()
-def serve(
-    host: Annotated[str, Option(help="Any address but this machine's own needs a token.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    token: Annotated[str | None, Option(envvar="SCENEDEX_TOKEN", help="The secret that clients must send.")] = None,
-    root: Annotated[list[str] | None, Option(help="A folder or s3:// prefix under which clients may ingest.")] = None,
-    store: Store = STORE,
-    broker: Broker = None,
-) -> None:
-    """Serve the HTTP API and the web page until stopped."""
-    from scenedex.web.server import serve as run
-
-    run(store, broker, host, port, token, root or [])

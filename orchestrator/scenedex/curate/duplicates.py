@@ -10,7 +10,6 @@ from functools import lru_cache
 from itertools import islice
 
 import numpy as np
-import simplejpeg
 from joblib import cpu_count
 
 from scenedex.ingest.prune import remedy_for
@@ -19,16 +18,21 @@ from scenedex.ingest.sources.presence import Presence
 from scenedex.model.fit import WAITING
 from scenedex.model.index import distinct_contents
 from scenedex.progress import Watcher
-from scenedex.query.listing import ImageInfo, info
+from scenedex.query.listing import ImageInfo, infos
+from scenedex.query.subjects import Image, subjects
+from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import content_hash
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import NotFoundError, UnreadableImageError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_workers.extract.extraction import Extraction
-from scenedex_workers.extract.families import GIST, Recipe
+from scenedex_workers.extract.families import FAMILIES
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning import lookalikes
-from scenedex_workers.tasks.messages import Subject
+from scenedex_workers.media.thumbnails import likeness_of
+from scenedex_workers.search.results import Subject
 from scenedex_workers.vision.copies import Likeness, are_copies
 
 _SAMPLE = 5000
@@ -37,6 +41,7 @@ _MUCH_SMALLER = 1.7
 _SURE_ENOUGH = 0.7  # Pairs this alike are always judged. Of the others, the likeliest are:
 _DOUBTFUL_PAIRS = 100_000
 _STEP = 512
+GIST = FAMILIES["gist"].name
 _GIST = f"{GIST}/gist"
 
 
@@ -52,13 +57,24 @@ class DuplicateGroup:
     query: str | None = None
 
 
-class Finder:
-    """Works on contents, which it numbers. Identical files are one content."""
+def duplicates(workspace: Workspace, filter: Filter, against: list[Image] | None) -> list[DuplicateGroup]:
+    def find(log: Log) -> list[DuplicateGroup]:
+        if not (passing := filter.mask(log.catalog)).any():
+            return []
+        finder = Finder(log, passing, workspace.watcher)
+        return finder.groups() if against is None else finder.against(subjects(against))
 
-    def __init__(self, log: Log, watcher: Watcher) -> None:
+    return workspace.read(find)
+
+
+class Finder:
+    """Compares the images of the mask `passing`. A "content" is one integer index for each distinct file hash."""
+
+    def __init__(self, log: Log, passing: Array, watcher: Watcher) -> None:
+        self._passing, images = passing, np.flatnonzero(passing)
         self._objects, self._catalog, self._watcher = log.objects, log.catalog, watcher
-        rows = distinct_contents(self._catalog, [GIST, shards.THUMBNAIL])
-        if lost := int(self._catalog.holds().sum()) - len(rows):
+        rows = distinct_contents(self._catalog, [GIST, shards.THUMBNAIL], images)
+        if lost := int(self._catalog.holds(images).sum()) - len(rows):
             cause = (
                 WAITING if len(self._catalog.waiting()) else "they lack this release's features, so run `scenedex fit`"
             )
@@ -80,7 +96,8 @@ class Finder:
             if verdict:
                 copies[one].add(other)
                 copies[other].add(one)
-        repeated = np.flatnonzero(np.bincount(self._catalog.with_content(self._rows["hash"])[0]) > 1)
+        which, positions = self._catalog.with_content(self._rows["hash"])
+        repeated = np.flatnonzero(np.bincount(which[self._passing[positions]]) > 1)
         files = self._present({*copies, *repeated.tolist()})
         groups, free = [], set(files)
         for keeper in sorted(files, key=lambda content: self._merit(content, files, copies[content])):
@@ -88,7 +105,8 @@ class Finder:
                 self._progress("Grouping", len(files) - len(free), len(files))
                 members = self._copies_of(keeper, copies, verdicts, free)
                 images = [image for content in members for image in files[content]]
-                groups += [DuplicateGroup("copy" if len(members) > 1 else "identical", images)] * (len(images) > 1)
+                if len(images) > 1:
+                    groups.append(DuplicateGroup("copy" if len(members) > 1 else "identical", images))
         return sorted(groups, key=lambda group: group.images[0].path)
 
     def against(self, outside: Iterable[Subject | Unreadable]) -> list[DuplicateGroup]:
@@ -106,9 +124,8 @@ class Finder:
                     [image for image in self._files(hashes) if image.path != name]
                     for hashes in (content, near[near != content])
                 )
-                groups += [DuplicateGroup("identical" if same else "copy", same + similar, name)] * bool(
-                    same or similar
-                )
+                if same or similar:
+                    groups.append(DuplicateGroup("identical" if same else "copy", same + similar, name))
         return groups
 
     def _describe(self, subject: Subject | Unreadable) -> tuple[str, Array, Array, Likeness] | None:
@@ -165,7 +182,8 @@ class Finder:
             for other in sorted((copies[member] & free) - met):
                 met.add(other)
                 pair = min(keeper, other), max(keeper, other)
-                members += [other] * (verdicts[pair] if pair in verdicts else self._are_copies(pair))
+                if verdicts[pair] if pair in verdicts else self._are_copies(pair):
+                    members.append(other)
         free.difference_update(members)
         return members
 
@@ -194,7 +212,8 @@ class Finder:
                 and presence.holds(image.path, image.size, int(own["stamp"]), int(row["hash"]))
             ]
             gone += [image.path for image in found if image not in present]
-            files.update({content: present} if present else {})
+            if present:
+                files[content] = present
         if gone:
             self._watcher.tell(
                 f"{len(gone):,} duplicates are left out because their files are missing or changed, "
@@ -203,7 +222,8 @@ class Finder:
         return files
 
     def _files(self, hashes: Array) -> list[ImageInfo]:
-        files = [info(self._catalog, position) for position in self._catalog.with_content(hashes)[1].tolist()]
+        positions = self._catalog.with_content(hashes)[1]
+        files = infos(self._catalog, positions[self._passing[positions]])
         return sorted(files, key=lambda image: (len(image.path), image.path))
 
     def _load_likeness(self, content: int) -> Likeness:
@@ -213,7 +233,3 @@ class Finder:
     def _progress(self, stage: str, done: int, total: int) -> None:
         self._watcher.check()
         self._watcher.progress(stage, done, total)
-
-
-def likeness_of(thumbnail: bytes) -> Likeness:
-    return Likeness.of(simplejpeg.decode_jpeg(thumbnail))

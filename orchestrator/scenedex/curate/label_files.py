@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from scenedex.curate.labels import clean_label
 from scenedex.ingest.sources.found import cause_of
 from scenedex.ingest.sources.listing import Location
-from scenedex.output.spreadsheets import unguarded
+from scenedex.output.escaping import unguarded
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.columns import Array
+from scenedex_workers import limits
 
 # Column headings, without case, spaces or punctuation, the most telling first.
 _PATHS = (
@@ -57,6 +57,13 @@ class Matched:
     positions: Array
     labels: list[str]
     unmatched: list[str]
+
+
+def clean_label(label: str) -> str:
+    label = unicodedata.normalize("NFC", label.strip())
+    if len(label) > limits.LABEL_CHARACTERS:
+        raise UsageError(f"the label {label[:20]!r}... is past the limit of {limits.LABEL_CHARACTERS} characters")
+    return label
 
 
 def read_text(file: Location) -> str:

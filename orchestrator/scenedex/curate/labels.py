@@ -1,114 +1,102 @@
-"""Labelling and removing images. Neither touches a source file."""
+"""`label`, `suggest` and `remove`. None of them touches a source file."""
 
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from scenedex.ingest.sources.listing import canonical
-from scenedex_storage.catalog.attributes import Giver, State
-from scenedex_storage.catalog.entry import Entry, image_ids
+from scenedex.curate.label_files import LabelFile, Matched, clean_label
+from scenedex.curate.selection import select
+from scenedex.ingest.commands import Labeller, bring_up_to_date
+from scenedex.ingest.report import NAMED
+from scenedex.model.predict import Prediction
+from scenedex.progress import Watcher
+from scenedex.query.search import search
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog import edits
+from scenedex_storage.catalog.attributes import Giver
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Match, Subject
 
 
-def select(catalog: Catalog, images: Iterable[str], *, failed_too: bool = False) -> Array:
-    """The positions of images that are named by id, by path, or by a folder or an archive above them."""
-    states = catalog.files["state"]
-    eligible = (states != State.REMOVED) if failed_too else (states == State.IMAGE)
-    found = [np.empty(0, np.int64)]
-    for image in images:
-        ids = [
-            *image_ids([canonical(image)]),
-            *([int(image, 16)] if re.fullmatch("[0-9a-f]{16}", image) else []),
-        ]
-        positions = catalog.find(np.array(ids, np.uint64))
-        positions = positions[positions >= 0]
-        positions = positions[states[positions] == State.IMAGE]
-        if not len(positions):
-            positions = catalog.under(np.flatnonzero(eligible), [canonical(image)])
-        if not len(positions):
-            raise NotFoundError(f"the collection has no image at or under {image}")
-        found.append(positions)
-    return np.unique(np.concatenate(found))
+def label(workspace: Workspace, images: Sequence[str] | None, filter: Filter, name: str | None, *, fit: bool) -> int:
+    log = workspace.log()
+    positions = select(log.catalog, images, filter)
+    return _then_fit(workspace, edits.label_pictures(log, positions, [clean_label(name or "")] * len(positions)), fit)
 
 
-def clean_label(label: str) -> str:
-    label = unicodedata.normalize("NFC", label.strip())
-    if len(label) > limits.LABEL_CHARACTERS:
-        raise UsageError(f"the label {label[:20]!r}... is past the limit of {limits.LABEL_CHARACTERS} characters")
-    return label
+def label_from(workspace: Workspace, file: LabelFile, filter: Filter, *, fit: bool) -> int:
+    log = workspace.log()
+    catalog = log.catalog
+    matched = file.match(catalog, catalog.positions())
+    _tell_of_unmatched(matched, workspace.watcher)
+    passing = filter.mask(catalog)[matched.positions]
+    labels = [label for label, passes in zip(matched.labels, passing, strict=True) if passes]
+    return _then_fit(workspace, edits.label_pictures(log, matched.positions[passing], labels), fit)
 
 
-def label_pictures(log: Log, positions: Array, labels: Sequence[str]) -> int:
-    """Give these images' pictures a person's labels, and count the images that change, identical files included."""
+def source_labeller(file: LabelFile, sources: Sequence[str], watcher: Watcher) -> Labeller:
+    """For an ingest: gives the file's labels as those of the source."""
 
-    def edit(catalog: Catalog) -> tuple[int, Entry]:
-        live = catalog.are_images(positions)
-        # Of two labels for one picture, the later wins.
-        hashes, last = np.unique(catalog.files["hash"][positions[live]][::-1], return_index=True)
-        numbers = catalog.texts.numbers(labels)[live][::-1][last]
-        which, images = catalog.with_content(hashes)
-        differs = (catalog.labels_at(images) != numbers[which]) | (catalog.givers_at(images) != Giver.PERSON)
-        changed = np.unique(which[differs])
-        contents = {
-            "hash": hashes[changed],
-            "label": numbers[changed],
-            "label_version": np.full(len(changed), catalog.sequence + 1),
-            "inherited_from": np.zeros(len(changed), np.uint64),
-        }
-        return int(differs.sum()), Entry(contents=contents)
+    def give(log: Log, listed: Array) -> list[str]:
+        matched = file.match(log.catalog, listed, sources)
+        edits.give_labels(log, matched.positions, matched.labels, Giver.SOURCE)
+        _tell_of_unmatched(matched, watcher)
+        return matched.unmatched[:NAMED]
 
-    return commit_counted(log, edit)
+    return give
 
 
-def give_labels(log: Log, positions: Array, labels: Sequence[str], giver: Giver) -> int:
-    """Give files a source's or a model's labels, and count those that change. A model's yield to a source's."""
-
-    def edit(catalog: Catalog) -> tuple[int, Entry]:
-        rows, numbers = catalog.rows_at(positions), catalog.texts.numbers(labels)
-        taken = (rows["giver"] == Giver.PERSON) | ((rows["given"] != 0) & (rows["giver"] < giver))
-        wanted = (rows["state"] == State.IMAGE) & ~taken & ((rows["given"] != numbers) | (rows["giver"] != giver))
-        rows["giver"] = giver
-        files = {"id": rows["id"][wanted], "given": numbers[wanted], "giver": rows["giver"][wanted]}
-        return int(wanted.sum()), Entry(files=files)
-
-    return commit_counted(log, edit)
-
-
-def remove_files(log: Log, positions: Array, *, unless_after: int | None = None) -> int:
-    """Remove files, except those changed after entry `unless_after`, and count the images among them.
-
-    A label returns with its picture, wherever that turns up.
-    """
-    images = 0
-
-    def edit(catalog: Catalog) -> tuple[int, Entry]:
-        nonlocal images
-        rows = catalog.rows_at(positions)
-        newest = catalog.sequence if unless_after is None else unless_after
-        rows = rows[(rows["state"] != State.REMOVED) & (rows["version"] <= newest)]
-        images = int((rows["state"] == State.IMAGE).sum())
-        rows["state"], rows["version"] = State.REMOVED, catalog.sequence + 1
-        return len(rows), Entry(files={name: rows[name] for name in ("id", "state", "version")})
-
-    commit_counted(log, edit)
-    return images
+def rename(workspace: Workspace, old: str, new: str, filter: Filter, *, fit: bool) -> int:
+    log, new = workspace.log(), clean_label(new)
+    if not old or not new:
+        raise UsageError("renaming takes two labels; `scenedex label --label NAME --clear` takes one away")
+    if not Filter(label=old).mask(log.catalog).any():
+        raise NotFoundError(f"no image has the label {old!r}; `scenedex status` lists the labels")
+    if log.catalog.texts.find(old) == log.catalog.texts.find(new):
+        return 0
+    return _then_fit(
+        workspace, edits.rename_label(log, old, new, filter.positions(log.catalog) if filter else None), fit
+    )
 
 
-def commit_counted(log: Log, edit: Callable[[Catalog], tuple[int, Entry]]) -> int:
-    """Commit an entry unless `edit` counts no change in it, and return that count."""
-    count = 0
+def suggest(workspace: Workspace, names: Sequence[str], each: int, *, apply: bool) -> list[Prediction]:
+    texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in map(clean_label, names)]
+    options = SearchOptions(k=min(each * len(names), limits.RESULTS), filter=Filter(unlabelled=True))
+    found = _suggestions({result.query: result.results for result in search(workspace, texts, (), None, options)}, each)
+    if apply and found:
+        log = workspace.log()
+        positions = np.array([log.catalog.position_of(one.id) for one in found])
+        _then_fit(workspace, edits.give_labels(log, positions, [one.label for one in found], Giver.MODEL), True)
+    return found
 
-    def decide(catalog: Catalog) -> Entry | None:
-        nonlocal count
-        count, entry = edit(catalog)
-        return entry if count else None
 
-    log.commit(decide)
-    log.checkpoint()
-    return count
+def remove(workspace: Workspace, images: Sequence[str] | None, filter: Filter) -> int:
+    log = workspace.log()
+    return edits.remove_files(log, select(log.catalog, images, filter, failed_too=True))
+
+
+def _suggestions(results: Mapping[str, Sequence[Match]], each: int) -> list[Prediction]:
+    """From a text search for each name, the best `each` images that no other name fits better."""
+    best: dict[str, Prediction] = {}
+    for name, matches in results.items():
+        for match in matches:
+            if match.id not in best or match.score > best[match.id].confidence:
+                best[match.id] = Prediction(match.id, match.path, name, match.score)
+    ranked = sorted(best.values(), key=lambda prediction: -prediction.confidence)
+    return [prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]]
+
+
+def _then_fit(workspace: Workspace, changed: int, fit: bool) -> int:
+    if fit:
+        bring_up_to_date(workspace)
+    return changed
+
+
+def _tell_of_unmatched(matched: Matched, watcher: Watcher) -> None:
+    if rows := matched.unmatched:
+        watcher.tell(f"{len(rows)} rows of the labels file match no image: {'; '.join(rows[:10])}")

@@ -7,20 +7,15 @@ from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.run import Ingest
 from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.errors import ScenedexError, UsageError
-from scenedex_workers.extract.families import DEFAULT_MODEL, Recipe
+from scenedex_storage.errors import ScenedexError
+from scenedex_workers.extract.recipe import DEFAULT_MODEL, Recipe, RecipeChange
 from scenedex_workers.tasks.messages import Identify
-from scenedex_workers.vision.corner_settings import CornerSettings
 
 
-def adopt(
-    log: Log, dispatcher: Dispatcher, features: str | None, model: str | None, corners: CornerSettings | None
-) -> Recipe:
-    """Commit the collection's recipe with these changes, and return it."""
-    old = Recipe.of(log.refresh().recipe)
-    recipe = Recipe(features or ("deep" if model else old.features), corners or old.corners)
-    if model and recipe.features != "deep":
-        raise UsageError("a model goes with `--features deep`")
+def adopt(log: Log, dispatcher: Dispatcher, change: RecipeChange) -> Recipe:
+    """Commit the collection's recipe with this change, and return it."""
+    old, model = Recipe.of(log.catalog.recipe), change.model
+    recipe = Recipe(change.features or ("deep" if model else old.features), change.corners or old.corners)
     if recipe.features == "deep":
         network = old.network
         if model or not network:
@@ -39,7 +34,7 @@ def complete(log: Log, dispatcher: Dispatcher) -> None:
     """Compute the recipe's families that some images lack. Until that is done, the old model keeps serving."""
     catalog = log.refresh()
     recipe, positions = Recipe.of(catalog.recipe), catalog.positions()
-    lacking = positions[~catalog.has_families(catalog.files["shard"][positions], recipe.families, lost_too=True)]
+    lacking = positions[~catalog.has_families(catalog.attribute("shard", positions), recipe.families, lost_too=True)]
     if not len(lacking):
         return
     with Ingest(log, dispatcher, recipe) as ingest:

@@ -11,12 +11,12 @@ from scenedex.ingest.commit import Batch, Committer
 from scenedex.ingest.sources.found import Found, cause_of
 from scenedex.model.index import Merger
 from scenedex_storage.catalog.attributes import State
-from scenedex_storage.catalog.entry import shard_key, shard_number
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import MissingObjectError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Ragged
-from scenedex_workers.extract.families import Recipe
+from scenedex_storage.format.shards import shard_key, shard_number
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.media import reading
 from scenedex_workers.tasks.messages import Extract, Item, Shard
 
@@ -31,7 +31,7 @@ _PIECES = 4
 
 
 class Batcher:
-    """A planned row whose `shard` is set has some of its blocks there already."""
+    """A planned row whose `shard` is set has some of its blocks there already, or all, and lacks only measures."""
 
     def __init__(self, log: Log, dispatcher: Dispatcher, recipe: Recipe, *, project: bool) -> None:
         self.committer = Committer(log, recipe.families, self._afresh)
@@ -44,7 +44,9 @@ class Batcher:
     def add(self, batch: Batch) -> None:
         for shard in np.unique(batch.rows["shard"]).tolist():
             ref = self._log.catalog.objects.get(shard_key(shard))
-            self._pending[ref.families if ref else ()].append(batch[np.flatnonzero(batch.rows["shard"] == shard)])
+            self._pending[tuple(sorted({*ref.families} - {*ref.lost})) if ref else ()].append(
+                batch[np.flatnonzero(batch.rows["shard"] == shard)]
+            )
 
     def send(self, *, everything: bool = False) -> None:
         """Send full batches. At the end they shrink, so that all slots finish together."""
@@ -92,13 +94,16 @@ class Batcher:
         items = []
         for found in batch.found:
             items.append(Item(found.path, found.size, found.stamp, None if found.data is None else len(files)))
-            files += [] if found.data is None else [found.data]
+            if found.data is not None:
+                files.append(found.data)
         objects, model = self._log.objects, self._log.catalog.model
         staged = objects.write("tmp", {"files": Ragged.of_bytes(files)}).key if files else None
-        self._staged.update({staged: sum(map(len, files))} if staged else {})
+        if staged:
+            self._staged[staged] = sum(map(len, files))
         projection = model.projection if self._project and model and self._recipe.is_stored_as(model.recipe) else None
         reuse = shards.locate(batch.rows) if batch.rows["shard"].all() else None
-        request = Extract(objects.address, self._recipe, items, staged, reuse, projection)
+        complete = bool(self._log.catalog.has_families(batch.rows["shard"], self._recipe.families).all())
+        request = Extract(objects.address, self._recipe, items, staged, reuse, projection, measure_only=complete)
         about = batch, request
         return Task(request, partial(self._done, *about), partial(self._failed, *about), partial(self._split, *about))
 
@@ -120,14 +125,20 @@ class Batcher:
         unseen = np.flatnonzero([image.unseen for image in images])
         bad = np.flatnonzero([bool(image.cause) for image in images])
         good = np.flatnonzero([not image.unseen and not image.cause for image in images])
-        if reply.shard:
+        self.committer.add_measures([images[index] for index in good.tolist()])
+        if request.measure_only:
+            changed = good[np.array([images[index].hash for index in good.tolist()], np.uint64) != rows["hash"][good]]
+            self._afresh(batch[changed])
+            # An image that no longer decodes keeps what it has.
+            self.committer.add(batch[np.setdiff1d(np.union1d(good, bad), changed)])
+        elif reply.shard:
             for column in ("hash", "hash2", "width", "height"):
                 rows[column][good] = np.array([getattr(images[index], column) for index in good.tolist()], np.uint64)
             rows["shard"][good], rows["slot"][good] = shard_number(reply.shard.key), np.arange(len(good))
             rows["state"][good] = State.IMAGE
             segment = (request.projection, reply.segment) if request.projection and reply.segment else None
             self.committer.add(batch[good], reply.shard, segment)
-        if len(bad):
+        if len(bad) and not request.measure_only:
             states = np.array([State.RETRY if images[index].retry else State.UNDECODABLE for index in bad])
             self.committer.fail(batch[bad], [images[index].cause for index in bad], states)
         if len(unseen) and (task := self._task(batch[unseen], stage=True)):

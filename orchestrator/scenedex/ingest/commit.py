@@ -5,17 +5,23 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from scenedex.ingest.inherit import inherit
 from scenedex.ingest.report import NAMED, FailedFile
 from scenedex.ingest.sources.found import Found
-from scenedex_storage.catalog.attributes import Giver, State
-from scenedex_storage.catalog.entry import Change, Entry, Ref, Run, columns_of, shard_number
+from scenedex_storage.catalog.attributes import MEASURES, Giver, State
+from scenedex_storage.catalog.entry import Change, Entry, Run, columns_of
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.format.columns import Array
+from scenedex_storage.catalog.tables import missing_value
+from scenedex_storage.catalog.texts import TEXT, Texts
+from scenedex_storage.format.columns import Array, Table
+from scenedex_storage.format.objects import Ref
+from scenedex_storage.format.shards import shard_number
+from scenedex_workers.tasks.messages import Extracted
 
 _EVERY = 0.25  # Seconds between commits, so that one entry carries many batches.
 _CHECKPOINT_FACTOR = 8
@@ -50,6 +56,7 @@ class Committer:
         self._log, self._families, self._again = log, families, again
         self._run, self._started, self._committed = secrets.token_hex(4), time.time(), 0.0
         self._batches: list[Batch] = []
+        self._measures: dict[int, dict[str, Any]] = {}
         self._shards: list[Ref] = []
         self._segments: list[tuple[str, Ref]] = []
 
@@ -59,6 +66,9 @@ class Committer:
             self._batches.append(batch)
         self._shards += filter(None, [shard])
         self._segments += filter(None, [segment])
+
+    def add_measures(self, images: list[Extracted]) -> None:
+        self._measures.update((image.hash, image.measures) for image in images)
 
     def fail(self, batch: Batch, causes: list[str], state: State | Array) -> None:
         batch.rows["cause"] = self._log.catalog.texts.numbers(causes)
@@ -75,6 +85,7 @@ class Committer:
             return
         batch, shards, segments = Batch.joined(self._batches), self._shards, self._segments
         self._batches, self._shards, self._segments = [], [], []
+        measures, self._measures = _as_columns(self._measures, self._log.catalog.texts), {}
         verdicts = np.empty(0)
 
         def decide(catalog: Catalog) -> Entry | None:
@@ -88,7 +99,7 @@ class Committer:
                 return Entry(change) if usable else None
             rows, paths = rows[written], [batch.found[index].path for index in written]
             files, contents = inherit(catalog, self.start, rows, paths)
-            return Entry(change, columns_of(rows, paths) | files, contents)
+            return Entry(change, columns_of(rows, paths) | files, catalog.contents.merged([measures, contents]))
 
         self._log.commit(decide)
         self._log.checkpoint(factor=_CHECKPOINT_FACTOR)
@@ -104,9 +115,9 @@ class Committer:
         """The images that this run has added or changed, and those of any run that was stopped before its end."""
         start, images = self.start, catalog.positions()
         since = min([start.sequence, *(run.began for run in start.runs.values() if run.began is not None)])
-        recent = images[catalog.files["version"][images] > since]
+        recent = images[catalog.attribute("version", images) > since]
         before = start.rows_at(np.where(recent < len(start.files), recent, -1))
-        was_there = (before["state"] == State.IMAGE) & (before["hash"] == catalog.files["hash"][recent])
+        was_there = (before["state"] == State.IMAGE) & (before["hash"] == catalog.attribute("hash", recent))
         return np.asarray(recent[~was_there | (before["version"] > since)])
 
     def finish(self, *, settled: bool = False) -> None:
@@ -132,6 +143,21 @@ class Committer:
         )
 
 
+def _as_columns(measures: dict[int, dict[str, Any]], texts: Texts) -> Table:
+    """Each content's measures, as an entry's `contents`."""
+    if not measures:
+        return {}
+    table = {"hash": np.array(list(measures), np.uint64)}
+    table["measured"] = texts.numbers(",".join(sorted(values)) for values in measures.values())
+    for name, kind in MEASURES.items():
+        column = [values.get(name) for values in measures.values()]
+        if kind == TEXT:
+            table[name] = texts.numbers(value or "" for value in column)
+        else:
+            table[name] = np.array([missing_value(kind) if value is None else value for value in column], kind)
+    return table
+
+
 def _resolve(
     catalog: Catalog, new: Array, shards: list[Ref], families: list[str], began: int
 ) -> tuple[Array, Array, Array]:
@@ -149,7 +175,9 @@ def _resolve(
     for column in ("shard", "slot"):
         rows[column][in_place] = old[column][in_place]
     rows["listed"][same_content] = np.maximum(old["listed"], new["listed"])[same_content]
-    rows["version"] = catalog.sequence + 1
+    untouched = same_content & (old["size"] == new["size"]) & (old["stamp"] == new["stamp"])
+    rows["version"] = np.where(untouched, old["version"], catalog.sequence + 1)
+    rows["modified"] = np.where(untouched & np.isnat(new["modified"]), old["modified"], new["modified"])
     relabelled = (rows["given"] != 0) & (rows["given"] != old["given"])
     relabelled[was_image] &= catalog.givers_at(positions[was_image]) != Giver.PERSON
     arriving = np.isin(rows["shard"], np.array([shard_number(ref.key) for ref in shards], np.uint64))

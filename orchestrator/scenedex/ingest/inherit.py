@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from scenedex.curate.labels import commit_counted
 from scenedex_storage.catalog.attributes import Giver, State
+from scenedex_storage.catalog.edits import CONTENT_LABEL, FILE_LABEL, columns, commit_counted
 from scenedex_storage.catalog.entry import Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -19,7 +19,7 @@ from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array, Table
 
-_GIVEN = ["given", "giver", "given_version"]
+_GIVEN = ["given", "giver", "given_version", "renamed"]
 
 
 def inherit(catalog: Catalog, start: Catalog, rows: Array, paths: list[str]) -> tuple[Table, Table]:
@@ -37,10 +37,13 @@ def inherit(catalog: Catalog, start: Catalog, rows: Array, paths: list[str]) -> 
     # In format 1 a person's label was the path's. Its content has it too, unless the file had failed.
     personal = old["giver"] == Giver.PERSON
     carried = edited & (rows["given"] == 0) & (old["given"] != 0) & (~personal | (old["hash"] == 0))
-    kept = carried | (same & (personal | (rows["given"] == 0)))
+    repeated = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)  # It may have been renamed.
+    kept = carried | (same & (personal | (rows["given"] == 0) | repeated))
+    rows["renamed"] = np.where(repeated, old["renamed"], 0)
     rows[_GIVEN][kept] = old[_GIVEN][kept]
-    copied = ~kept & (rows["given"] == 0) & (twins["giver"] != Giver.PERSON)
-    for name in ("given", "giver"):
+    alike = (rows["given"] == twins["given"]) & (twins["giver"] == Giver.SOURCE)
+    copied = ~kept & (alike | (rows["given"] == 0)) & (twins["giver"] != Giver.PERSON)
+    for name in FILE_LABEL:
         rows[name][copied] = twins[name][copied]
 
     parents = catalog.contents.find(old["hash"])
@@ -62,9 +65,11 @@ def inherit(catalog: Catalog, start: Catalog, rows: Array, paths: list[str]) -> 
 def take_back(log: Log, arrived: Array) -> None:
     """End the doubt about edited files. `arrived` has the positions at which this ingest found something new."""
     catalog = log.refresh()
-    doubted = np.flatnonzero(catalog.files["replaced"])
-    replaced = catalog.files["replaced"][doubted]
-    moved = dict(zip(catalog.files["hash"][arrived].tolist(), arrived.tolist(), strict=True)) if len(doubted) else {}
+    doubted = np.flatnonzero(catalog.attribute("replaced"))
+    replaced = catalog.attribute("replaced", doubted)
+    moved = (
+        dict(zip(catalog.attribute("hash", arrived).tolist(), arrived.tolist(), strict=True)) if len(doubted) else {}
+    )
     wrong = np.array(
         [
             parent in moved and not _look_alike(log, catalog.rows_at(np.array([position, moved[parent]])))
@@ -75,10 +80,11 @@ def take_back(log: Log, arrived: Array) -> None:
 
     def edit(catalog: Catalog) -> tuple[int, Entry]:
         rows, contents = catalog.rows_at(doubted), catalog.contents_of(doubted)
-        rows["given"][wrong & catalog.files["carried"][doubted]] = 0
+        for name in FILE_LABEL:
+            rows[name][wrong & catalog.attribute("carried", doubted)] = 0
         hashes = np.unique(rows["hash"][wrong & (catalog.contents["inherited_from"][contents] == replaced)])
-        files = {"id": rows["id"], "given": rows["given"]} | catalog.files.cleared(["replaced", "carried"], len(rows))
-        labels = {"hash": hashes} | catalog.contents.cleared(["label", "label_version", "inherited_from"], len(hashes))
+        files = columns(rows, *FILE_LABEL) | catalog.files.cleared(["replaced", "carried"], len(rows))
+        labels = {"hash": hashes} | catalog.contents.cleared(CONTENT_LABEL, len(hashes))
         return len(doubted), Entry(files=files, contents=labels)
 
     if len(doubted):
@@ -107,7 +113,7 @@ def _tail(path: str) -> tuple[str, ...]:
 
 
 def _look_alike(log: Log, pair: Array) -> bool:
-    from scenedex.curate.duplicates import likeness_of
+    from scenedex_workers.media.thumbnails import likeness_of
     from scenedex_workers.vision.copies import are_copies
 
     with suppress(MissingObjectError, DamagedObjectError):

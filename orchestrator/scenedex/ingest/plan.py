@@ -9,7 +9,7 @@ import numpy as np
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.commit import Batch
 from scenedex.ingest.sources.found import Found, Listed, Unreadable
-from scenedex_storage.catalog.attributes import ROW, Giver, State
+from scenedex_storage.catalog.attributes import ROW, TIME, Giver, State
 from scenedex_storage.catalog.entry import content_hash, image_ids
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.lookup import Lookup
@@ -71,7 +71,8 @@ class Planner:
         catalog, rows = self._log.catalog, batch.rows
         same_file, settled, failing = self._compare(rows, old)
         same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
-        unchanged = settled & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        dated = ~np.isnat(old["modified"]) | np.isnat(rows["modified"])
+        unchanged = settled & dated & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
         self._committer.counts["unchanged"] += int(unchanged.sum())
         for index in np.flatnonzero(failing):
             self._committer.count_failure(batch.found[index].path, catalog.texts[old["cause"][index]])
@@ -89,7 +90,7 @@ class Planner:
         known = open_ & (twins["state"] == State.IMAGE)
         for column in _CONTENT:
             rows[column][known] = twins[column][known]
-        complete = known & catalog.has_families(rows["shard"], self._families)
+        complete = known & self._are_complete(rows)
         self._committer.add(batch[np.flatnonzero(complete)])
         self._batcher.add(batch[np.flatnonzero(open_ & ~complete)])
 
@@ -106,16 +107,21 @@ class Planner:
         catalog, rows = self._log.catalog, np.zeros(len(chunk), ROW)
         rows["id"] = image_ids([found.path for found in chunk])
         rows["size"], rows["stamp"] = [found.size for found in chunk], [found.stamp for found in chunk]
-        rows["listed"] = time.time_ns()
+        rows["listed"], rows["modified"] = time.time_ns(), np.array([found.modified for found in chunk], TIME)
         if self._folder_labels:
             rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
         return rows, catalog.rows_at(catalog.find(rows["id"]))
 
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
-        """Whether each file is as it was, and then whether it has all its blocks, or is known to be undecodable."""
+        """Whether each file is as it was, and then whether it is complete, or known to be undecodable."""
         same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"])
-        complete = (old["state"] == State.IMAGE) & self._log.catalog.has_families(old["shard"], self._families)
+        complete = (old["state"] == State.IMAGE) & self._are_complete(old)
         return same, same & complete, same & (old["state"] == State.UNDECODABLE)
+
+    def _are_complete(self, rows: Array) -> Array:
+        """Whether each row has all its blocks and all its measures."""
+        catalog = self._log.catalog
+        return catalog.has_families(rows["shard"], self._families) & catalog.are_measured(rows["hash"])
 
     def _twins(self, batch: Batch) -> Array:
         """For each file, a row with the same content, or zeros. Only a file that resembles a known one is read."""
@@ -127,12 +133,8 @@ class Planner:
                 with suppress(OSError, ScenedexError):  # Extraction will meet the same error, and record it.
                     hashes[index] = content_hash(reading.read(found.path) if found.data is None else found.data)
         twins = np.zeros(len(hashes), ROW)
-        distinct, inverse = np.unique(hashes[:, 0], return_inverse=True)
         for snapshot in (self._committer.start, catalog):  # A file that another has replaced is only in the first.
-            which, positions = snapshot.with_content(distinct)
-            one = np.full(len(distinct), -1)
-            one[which] = positions
-            found_rows = snapshot.rows_at(one[inverse])
+            found_rows = snapshot.rows_at(snapshot.one_with_content(hashes[:, 0]))
             equal = (found_rows["state"] == State.IMAGE) & (found_rows["hash2"] == hashes[:, 1])
             twins[equal] = found_rows[equal]
         return twins

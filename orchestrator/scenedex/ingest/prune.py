@@ -7,11 +7,10 @@ from functools import cache
 
 import numpy as np
 
-from scenedex.curate.labels import commit_counted
 from scenedex.ingest.sources.kinds import ARCHIVE
 from scenedex.ingest.sources.listing import archive_of
 from scenedex.progress import Watcher
-from scenedex_storage.catalog.attributes import State
+from scenedex_storage.catalog.edits import commit_counted
 from scenedex_storage.catalog.entry import Entry, image_ids
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -25,8 +24,8 @@ _FOLDERS_NAMED = 3
 
 def absent_from(catalog: Catalog, sources: Sequence[str], was_listed: WasListed) -> Array:
     """The files that these wholly listed sources no longer have. An archive that was not opened keeps its members."""
-    known = np.flatnonzero(catalog.files["state"] != State.REMOVED)
-    absent = catalog.under(known[~was_listed(catalog.files["id"][known])], sources)
+    known = catalog.present()
+    absent = catalog.under(known[~was_listed(catalog.attribute("id", known))], sources)
     archives = [_archives_above(path) for path in catalog.paths(absent)]
     names = list({archive for above in archives for archive in above})
     unopened = {name for name, listed in zip(names, was_listed(image_ids(names)), strict=True) if listed}
@@ -39,10 +38,10 @@ def moved_away(catalog: Catalog, arrived: Array, was_listed: WasListed) -> Array
     That content must have arrived when the file was gone already. If both were ever seen at once, they
     are copies, and the absent one may be on a disk that is unplugged.
     """
-    images, hashes = catalog.positions(), catalog.files["hash"]
-    listed = was_listed(catalog.files["id"][images])
+    images, hashes = catalog.positions(), catalog.attribute("hash")
+    listed = was_listed(catalog.attribute("id", images))
     others = images[~listed]
-    missing = others[catalog.files["missing"][others]]
+    missing = others[catalog.attribute("missing", others)]
     suspects = np.union1d(
         others[np.isin(hashes[others], hashes[arrived])], missing[np.isin(hashes[missing], hashes[images[listed]])]
     )
@@ -53,10 +52,10 @@ def mark_missing(log: Log, absent: Array, was_listed: WasListed) -> None:
     """Note which images were seen to be gone, and which are back."""
 
     def edit(catalog: Catalog) -> tuple[int, Entry]:
-        marked = np.flatnonzero(catalog.files["missing"])
-        back = marked[was_listed(catalog.files["id"][marked])]
+        marked = np.flatnonzero(catalog.attribute("missing"))
+        back = marked[was_listed(catalog.attribute("id", marked))]
         changed = np.concatenate([back, np.setdiff1d(absent[catalog.are_images(absent)], marked)])
-        return len(changed), Entry(files={"id": catalog.files["id"][changed], "missing": ~np.isin(changed, back)})
+        return len(changed), Entry(files={"id": catalog.attribute("id", changed), "missing": ~np.isin(changed, back)})
 
     commit_counted(log, edit)
 
@@ -64,7 +63,7 @@ def mark_missing(log: Log, absent: Array, was_listed: WasListed) -> None:
 def tell_of_leftovers(catalog: Catalog, moved: Array, watcher: Watcher) -> None:
     """Name the folders that have moved, if the collection still has files in them."""
     parents = {os.path.dirname(path) for path in catalog.paths(moved) if not path.startswith("s3://")}
-    known = np.flatnonzero(catalog.files["state"] != State.REMOVED)
+    known = catalog.present()
     for folder in sorted(filter(None, set(map(_first_missing, parents))))[:_FOLDERS_NAMED]:
         if left := len(catalog.under(known, [folder])):
             watcher.tell(

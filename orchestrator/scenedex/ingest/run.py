@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from scenedex.curate.labels import remove_files
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.inherit import take_back
@@ -18,12 +17,13 @@ from scenedex.ingest.report import IngestReport
 from scenedex.ingest.sources.found import Found, Listed, Unreadable
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, archive_of
+from scenedex_storage.catalog.edits import remove_files
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import CancelledError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_storage.stores.retry import retry_for
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 
 
 class Ingest:
@@ -79,15 +79,15 @@ class Ingest:
         moved = moved_away(catalog, arrived, self.was_listed)
         absent = np.union1d(moved, absent_from(catalog, self._whole, self.was_listed))
         dropped = absent if prune else absent[~catalog.are_images(absent)]
-        removed = remove_files(log, dropped, unless_after=self._committer.start.sequence)
+        removed = remove_files(log, dropped, pruned_since=self._committer.start.sequence)
         mark_missing(log, absent, self.was_listed)
         tell_of_leftovers(log.catalog, moved, self._dispatcher.watcher)
         self._committer.finish(settled=True)
         return removed
 
     def report(self) -> IngestReport:
-        counts = self._committer.counts
-        return IngestReport(self._planner.seen, **counts, failures=self._committer.failures, unmatched_labels=[])
+        counts: dict[str, Any] = dict(self._committer.counts)
+        return replace(IngestReport(self._planner.seen, failures=self._committer.failures), **counts)
 
     def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
         images, whole = self._planner.images, True

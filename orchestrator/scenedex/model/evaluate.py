@@ -1,28 +1,33 @@
 """Measuring classification and search on a labelled collection, through the code that serves them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scenedex.model.fit import WAITING
+from scenedex.model.fit import WAITING, ensure_index
 from scenedex.progress import Watcher
+from scenedex.workspace import Workspace
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
-from scenedex_workers.extract.families import Recipe, by_block
+from scenedex_workers.extract.families import by_block
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.layouts import LAYOUTS
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.sampling import rank_in_class
 from scenedex_workers.models import Classifier
+from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.searcher import Searcher
 
 RECALLS = np.linspace(0.05, 1, 20)
 _USUAL_TRAINING = 100
 _MISTAKES = 48
 _QUERIES = 5000
+_SELF_QUERIES = 1000
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,10 @@ class ClassifyEvaluation(Evaluation):
 
 @dataclass(frozen=True)
 class SearchEvaluation(Evaluation):
-    """`confusion` counts the labels among each query's best `k`."""
+    """`confusion` counts the labels among each query's best `k`.
+
+    `self_first` is the share of queries that their own features rank first.
+    """
 
     method: str
     k: int
@@ -167,14 +175,19 @@ def evaluate_classify(
     )
 
 
-def evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEvaluation:
+def evaluate_search(workspace: Workspace, options: SearchOptions) -> SearchEvaluation:
+    ensure_index(workspace)
+    return workspace.read(lambda log: _evaluate_search(log, workspace.watcher, options.method, options.k))
+
+
+def _evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEvaluation:
     """Each labelled image is a query, left out of its own results. Images with its label are the relevant ones."""
     catalog = log.catalog
     index, (positions, classes, names) = Searcher(log.objects, catalog).index, _labelled(catalog)
-    hashes, sizes = catalog.files["hash"], np.bincount(classes)
+    hashes, sizes = catalog.attribute("hash"), np.bincount(classes)
     class_of = np.full(len(hashes), -1)
     class_of[positions] = classes
-    queries = positions[catalog.files["id"][positions].argsort()[:_QUERIES]]
+    queries = positions[catalog.attribute("id", positions).argsort()[:_QUERIES]]
     confusion, curves = np.zeros((len(names),) * 2, int), np.zeros((len(names), len(RECALLS)))
     scored, first, wrong = [], [], []
     for done, query in enumerate(queries.tolist()):
@@ -182,9 +195,10 @@ def evaluate_search(log: Log, watcher: Watcher, method: str, k: int) -> SearchEv
         watcher.progress("Evaluating", done, len(queries))
         if not (example := index.example(int(hashes[query]))):
             continue
-        ranked, scores = index.rank(example, method, limits.RESULTS)
+        ranked, scores = index.rank(example, METHODS[method], limits.RESULTS)
         twins = catalog.with_content(hashes[[query]])[1]
-        first.append(hashes[ranked[0]] == hashes[query])
+        if done < _SELF_QUERIES:  # Without its hash, since search puts a known content first whatever its score.
+            first.append(hashes[index.rank(replace(example, hash=0), METHODS[method], 1)[0][0]] == hashes[query])
         others, label = hashes[ranked] != hashes[query], class_of[query]
         found, relevant = (
             class_of[ranked[others]],

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from scenedex.dispatch.loop import Dispatcher
+from scenedex.dispatch.loop import Dispatcher, Timeouts
 from scenedex.model import staleness
 from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, partition_rows
-from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord, Ref
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog, model_keys
 from scenedex_storage.errors import MissingObjectError, NotFoundError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
+from scenedex_storage.format.objects import Ref
 from scenedex_storage.stores.retry import retry_for
 from scenedex_workers import limits
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.sampling import SAMPLE, balanced_sample
 from scenedex_workers.tasks import messages
 
@@ -71,6 +73,16 @@ def update_index(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> No
         elif refit:
             raise ScenedexError(f"a fit would leave out {lost:,} images; {WAITING}")
     log.retrying(lambda: catch_up(log, dispatcher))
+
+
+def ensure_index(workspace: Workspace, timeouts: Timeouts | None = None) -> None:
+    """Give every image a search vector, with a first projection if there is none."""
+    with workspace.indexing, workspace.dispatcher(timeouts=timeouts) as dispatcher:
+        log = workspace.log()
+        if log.catalog.model:
+            log.retrying(lambda: catch_up(log, dispatcher))
+        else:
+            update_index(log, dispatcher, refit=True)
 
 
 def fit_projection(log: Log, dispatcher: Dispatcher) -> None:
@@ -165,7 +177,7 @@ class _Fit:
                 "the images are stored, and search works"
             )
         # Identical files count once, so that cross-validation never tests on a training image.
-        pairs = np.column_stack([catalog.files["hash"][images], labels.astype(np.uint64)])
+        pairs = np.column_stack([catalog.attribute("hash", images), labels.astype(np.uint64)])
         chosen = np.unique(pairs, axis=0, return_index=True)[1]
         most = min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names))
         chosen = chosen[balanced_sample(labels[chosen], most)]

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher, Task
-from scenedex_storage.catalog.entry import Change, Entry, Ref
+from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import MissingObjectError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
-from scenedex_workers.extract.families import Recipe
+from scenedex_storage.format.objects import Ref
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks import messages
 
 EXACT_UP_TO = 150_000  # Images. A larger collection's segments get a Faiss index.
@@ -22,10 +23,10 @@ _MOST_PER_TASK = 4096
 _FEWEST_PER_TASK = 32
 
 
-def distinct_contents(catalog: Catalog, families: Sequence[str]) -> Array:
+def distinct_contents(catalog: Catalog, families: Sequence[str], among: Array | None = None) -> Array:
     """One row for each distinct content that has these families, in order of hash."""
-    positions = catalog.having(catalog.positions(), families)
-    return catalog.rows_at(positions[np.unique(catalog.files["hash"][positions], return_index=True)[1]])
+    positions = catalog.having(catalog.positions() if among is None else among, families)
+    return catalog.rows_at(positions[np.unique(catalog.attribute("hash", positions), return_index=True)[1]])
 
 
 def partition_rows(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:

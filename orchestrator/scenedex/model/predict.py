@@ -1,17 +1,18 @@
 """What the model makes of the collection's own images, from their stored blocks."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.fit import WAITING
 from scenedex.model.index import partition_rows
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format import shards
-from scenedex_workers.extract.families import OTHER_RELEASE, Recipe
+from scenedex_workers.extract.recipe import OTHER_RELEASE, Recipe
 from scenedex_workers.tasks import messages
 
 
@@ -37,11 +38,16 @@ class Suspect:
     confidence: float
 
 
-def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Prediction]:
-    """Predictions for the unlabelled images, or for `most` of them, least certain first."""
+def predict(workspace: Workspace, filter: Filter, most: int | None) -> list[Prediction]:
+    """Predictions for the unlabelled images that pass, or for `most` of them, least certain first."""
+    with workspace.dispatcher() as dispatcher:
+        return workspace.read(lambda log: _predict(log, dispatcher, filter, most))
+
+
+def _predict(log: Log, dispatcher: Dispatcher, filter: Filter, most: int | None) -> list[Prediction]:
     catalog = log.catalog
     classifier, record = catalog.require_classifier()
-    recipe, unlabelled = Recipe.of(record.recipe), catalog.with_label("")
+    recipe, unlabelled = Recipe.of(record.recipe), replace(filter, unlabelled=True).positions(catalog)
     if not recipe.is_stored_as(record.recipe):
         raise NotFoundError(OTHER_RELEASE)
     positions = catalog.having(unlabelled, recipe.descriptor_families)
@@ -58,7 +64,7 @@ def predict(log: Log, dispatcher: Dispatcher, most: int | None) -> list[Predicti
     return sorted(predictions, key=lambda prediction: (prediction.confidence, prediction.path))
 
 
-def suspects(log: Log, most: int) -> list[Suspect]:
+def suspects(log: Log, filter: Filter, most: int) -> list[Suspect]:
     """The labels most likely to be wrong, from the last fit's cross-validation."""
     catalog = log.catalog
     packed = log.objects.open(catalog.require_classifier()[0])
@@ -69,6 +75,7 @@ def suspects(log: Log, most: int) -> list[Suspect]:
     disputed = np.flatnonzero(confidence > belief)
     disputed = disputed[belief[disputed].argsort()]
     which, positions = catalog.with_content(hashes[disputed])
+    passing = filter.mask(catalog)
     return [
         Suspect(
             catalog.id(position),
@@ -79,16 +86,5 @@ def suspects(log: Log, most: int) -> list[Suspect]:
             float(confidence[row]),
         )
         for row, position in zip(disputed[which].tolist(), positions.tolist(), strict=True)
-        if catalog.label(position) == names[labels[row]]
+        if passing[position] and catalog.label(position) == names[labels[row]]
     ][:most]
-
-
-def suggestions(results: Mapping[str, Sequence[messages.Match]], each: int) -> list[Prediction]:
-    """From a text search for each name, the best `each` images that no other name fits better."""
-    best: dict[str, Prediction] = {}
-    for name, matches in results.items():
-        for match in matches:
-            if match.id not in best or match.score > best[match.id].confidence:
-                best[match.id] = Prediction(match.id, match.path, name, match.score)
-    ranked = sorted(best.values(), key=lambda prediction: -prediction.confidence)
-    return [prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]]

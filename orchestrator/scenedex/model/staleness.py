@@ -5,7 +5,7 @@ import numpy as np
 from scenedex_storage.catalog.entry import ModelRecord
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format.columns import Array
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 
 SAMPLE = 512  # Hashes that a model keeps of its contents. They tell the share that remains to about 2%.
 
@@ -44,6 +44,6 @@ def _remaining(catalog: Catalog, model: ModelRecord, held: Array) -> float:
     """How many of the contents that the model was fitted on the collection still has."""
     if not model.sample:  # Format 1 kept none.
         images = catalog.positions()
-        return len(np.unique(catalog.contents_of(images[catalog.files["version"][images] <= model.based_on])))
+        return len(np.unique(catalog.contents_of(images[catalog.attribute("version", images) <= model.based_on])))
     found = catalog.contents.find(np.array(model.sample, np.uint64))
     return model.contents * int(held[found[found >= 0]].sum()) / len(found)

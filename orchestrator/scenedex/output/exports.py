@@ -15,12 +15,14 @@ import numpy as np
 from scenedex.ingest.sources.found import cause_of
 from scenedex.ingest.sources.listing import Location
 from scenedex.model.fit import WAITING
-from scenedex.output.escaping import unicode_only
-from scenedex.output.spreadsheets import guarded
+from scenedex.output.escaping import guarded, unicode_only
 from scenedex.progress import Watcher
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import ScenedexError, UsageError
+from scenedex_storage.format.columns import Array
+from scenedex_workers.search.methods import METHODS
 
 _TABLE = (".csv", ".parquet")
 SUFFIXES = {
@@ -81,8 +83,7 @@ def replacing(file: Location) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def catalog_rows(catalog: Catalog) -> Iterator[tuple[Any, ...]]:
-    positions = catalog.positions()
+def catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]]:
     for start in range(0, len(positions), _STEP):
         some = positions[start : start + _STEP]
         fields = catalog.rows_at(some)[["id", "width", "height", "size", "hash", "hash2"]].tolist()
@@ -98,13 +99,17 @@ def write_table(file: Location, what: str, rows: Iterable[tuple[Any, ...]]) -> i
         )
 
 
-def write_vectors(file: Location, log: Log) -> int:
+def write_vectors(file: Location, log: Log, filter: Filter) -> int:
     """The search vectors, and beside them `NAME.ids.txt` with each row's id."""
     from scenedex_workers.search.searcher import Searcher
 
     catalog = log.catalog
-    index, rows = Searcher(log.objects, catalog).index, catalog.rows_at(catalog.positions())
-    if lost := sum(index.example(content) is None for content in catalog.files["hash"][catalog.waiting()].tolist()):
+    positions = filter.positions(catalog)
+    index, rows = Searcher(log.objects, catalog).index, catalog.rows_at(positions)
+    if lost := sum(
+        index.example(content) is None
+        for content in catalog.attribute("hash", np.intersect1d(positions, catalog.waiting())).tolist()
+    ):
         raise ScenedexError(f"{lost:,} images have no vector; {WAITING}")
     with (
         replacing(file) as temporary,
@@ -119,13 +124,14 @@ def write_vectors(file: Location, log: Log) -> int:
     return len(rows)
 
 
-def write_corners(file: Location, log: Log, watcher: Watcher, matches: int) -> int:
+def write_corners(file: Location, log: Log, filter: Filter, watcher: Watcher, matches: int) -> int:
     """The second paper's tables. `match_image` has each image's best `matches` by the paper's pair count."""
     from scenedex_workers.search.searcher import Searcher
 
     catalog = log.catalog
     index = Searcher(log.objects, catalog).index
-    positions = catalog.positions().tolist()
+    passing = filter.mask(catalog) if filter else None
+    positions = filter.positions(catalog).tolist()
     if matches and len(positions) > _MATCHED_IMAGES:
         raise UsageError(
             f"match_image compares every pair, and is limited to {_MATCHED_IMAGES:,} images; pass --matches 0"
@@ -137,12 +143,14 @@ def write_corners(file: Location, log: Log, watcher: Watcher, matches: int) -> i
             label = catalog.label(at)
             row = at + 1, catalog.id(at), unicode_only(catalog.path(at)), label and unicode_only(label)
             database.execute("INSERT INTO image VALUES (?, ?, ?, ?)", row)
-            if example := index.example(int(catalog.files["hash"][at])):
+            if example := index.example(int(catalog.attribute("hash", at))):
                 database.executemany(
                     "INSERT INTO corner VALUES (NULL, ?, ?, ?)",
                     ((at + 1, *point) for point in example.points.tolist()),
                 )
-                ranked = zip(*index.rank(example, "corner-pairs", matches), strict=True) if matches else ()
+                ranked = (
+                    zip(*index.rank(example, METHODS["corner-pairs"], matches, passing), strict=True) if matches else ()
+                )
                 similar = ((at + 1, int(other) + 1, int(pairs)) for other, pairs in ranked if pairs)
                 database.executemany("INSERT INTO match_image VALUES (NULL, ?, ?, ?)", similar)
         database.execute("CREATE INDEX corner_of_image ON corner (id_image)")

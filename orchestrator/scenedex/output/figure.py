@@ -13,7 +13,7 @@ from scenedex.query.subjects import subjects
 from scenedex_storage.errors import UsageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.media.decoding import decode_named
-from scenedex_workers.tasks.messages import Subject
+from scenedex_workers.search.results import Subject
 from scenedex_workers.vision import codes, segmentation
 from scenedex_workers.vision.corner_settings import FRAME, CornerSettings
 from scenedex_workers.vision.corners import corners, segment

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from scenedex.collection import Collection
 from scenedex.ingest.sources.listing import Location
 from scenedex.output.escaping import unicode_only
 from scenedex.output.exports import replacing
 from scenedex.query.subjects import subjects
 from scenedex_storage.errors import ScenedexError
-from scenedex_workers.tasks.messages import SearchResult, Subject
+from scenedex_workers.search.results import SearchResult, Subject
 
 if TYPE_CHECKING:
+    from scenedex.collection import Collection
     from scenedex.curate.duplicates import DuplicateGroup
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
@@ -27,17 +27,17 @@ _templates = jinja2.Environment(
 )
 
 
-def contact_sheet(file: Location, collection: Collection, results: Sequence[SearchResult]) -> None:
+def contact_sheet(file: Location, collection: "Collection", results: Sequence[SearchResult]) -> None:
     """Each query beside its matches."""
     _write(file, "search.html", collection, results=results[:_SECTIONS], total=len(results))
 
 
-def duplicates_page(file: Location, collection: Collection, groups: Sequence["DuplicateGroup"]) -> None:
+def duplicates_page(file: Location, collection: "Collection", groups: Sequence["DuplicateGroup"]) -> None:
     """Each group side by side."""
     _write(file, "duplicates.html", collection, groups=groups[:_SECTIONS], total=len(groups))
 
 
-def evaluation_page(file: Location, collection: Collection, result: "ClassifyEvaluation | SearchEvaluation") -> None:
+def evaluation_page(file: Location, collection: "Collection", result: "ClassifyEvaluation | SearchEvaluation") -> None:
     """The measures, the confusion matrix, precision-recall curves and the worst mistakes."""
     by_recall = sorted(
         range(len(result.labels)), key=lambda at: result.confusion[at][at] / (sum(result.confusion[at]) or 1)
@@ -52,7 +52,7 @@ def evaluation_page(file: Location, collection: Collection, result: "ClassifyEva
     )
 
 
-def _write(file: Location, template: str, collection: Collection, **values: Any) -> None:
+def _write(file: Location, template: str, collection: "Collection", **values: Any) -> None:
     def stored(image: str) -> str:
         with suppress(ScenedexError):  # It was removed meanwhile.
             return _data_url(collection.thumbnail(image))
@@ -60,14 +60,14 @@ def _write(file: Location, template: str, collection: Collection, **values: Any)
 
     def outside(query: str) -> str:
         """A query's picture, or nothing for words."""
-        from scenedex_workers.extract.extraction import thumbnail
         from scenedex_workers.media.decoding import decode
+        from scenedex_workers.media.thumbnails import encode
         from scenedex_workers.vision.resizing import SIDE, fit_within
 
         with suppress(ScenedexError):
             if isinstance(subject := next(subjects(query)), Subject):
                 return (
-                    _data_url(thumbnail(fit_within(decode(subject.data).rgb, SIDE)))
+                    _data_url(encode(fit_within(decode(subject.data).rgb, SIDE)))
                     if subject.data
                     else stored(subject.id or "")
                 )

@@ -9,11 +9,14 @@ import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.index import Merger, catch_up, packed
-from scenedex_storage.catalog.entry import Change, Entry, Ref, shard_key, shard_number
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog.edits import columns
+from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format import shards
-from scenedex_storage.format.objects import FOLDERS
+from scenedex_storage.format.objects import FOLDERS, Ref
+from scenedex_storage.format.shards import shard_key, shard_number
 from scenedex_workers.tasks import messages
 
 GRACE = 3600  # Seconds for which an object that no entry names may still belong to a running writer.
@@ -30,7 +33,12 @@ class CompactReport:
     bytes_after: int
 
 
-def compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
+def compact(workspace: Workspace, grace: float) -> CompactReport:
+    with workspace.dispatcher() as dispatcher:
+        return _compact(workspace.log(), dispatcher, grace)
+
+
+def _compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
     before = _usage(log)
     log.retrying(lambda: _merge_shards(log, dispatcher))
     log.retrying(lambda: _purge_segments(log, dispatcher))
@@ -117,14 +125,14 @@ def _move(log: Log, groups: list[list[shards.Slots]], written: list[Ref]) -> Non
         rows = catalog.rows_at(catalog.stored_in({shard_key(shard) for shard, _ in new}))
         if len(rows):
             rows[["shard", "slot"]] = [new.get(old, old) for old in rows[["shard", "slot"]].tolist()]
-        return Entry(Change(tuple(ref for _, ref in usable)), {name: rows[name] for name in ("id", "shard", "slot")})
+        return Entry(Change(tuple(ref for _, ref in usable)), columns(rows, "shard", "slot"))
 
     log.commit(decide)
 
 
 def _purge_segments(log: Log, dispatcher: Dispatcher) -> None:
     catalog = log.refresh()
-    live = catalog.files["hash"][catalog.positions()]
+    live = catalog.attribute("hash")[catalog.positions()]
     holed = [key for key in catalog.segments if not np.isin(log.objects.open(key).column("hash"), live).all()]
     Merger(log, dispatcher).now(purge=holed)
     catch_up(log, dispatcher)  # An image may have come back while its vector was being dropped.

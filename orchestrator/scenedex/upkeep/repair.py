@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from scenedex.curate.labels import commit_counted
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.report import NAMED
 from scenedex.ingest.run import Ingest
@@ -14,13 +13,14 @@ from scenedex.model.fit import fit_projection, update_classifier
 from scenedex.model.index import catch_up
 from scenedex.upkeep.compact import live_slots, rewrite_shards, sweep
 from scenedex.upkeep.verify import VerifyReport
-from scenedex_storage.catalog.entry import Change, Entry, Ref
+from scenedex_storage.catalog.edits import columns, commit_counted
+from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.format import shards
-from scenedex_storage.format.objects import Objects
-from scenedex_workers.extract.families import Recipe
+from scenedex_storage.format.objects import Objects, Ref
+from scenedex_workers.extract.recipe import Recipe
 
 
 def repair_store(log: Log, dispatcher: Dispatcher, report: VerifyReport) -> VerifyReport:
@@ -93,12 +93,9 @@ def _extract_again(log: Log, dispatcher: Dispatcher) -> None:
 def _borrow_from_twins(log: Log) -> None:
     def edit(catalog: Catalog) -> tuple[int, Entry]:
         rows = catalog.rows_at(catalog.waiting())
-        sound = catalog.having(catalog.with_content(np.unique(rows["hash"]))[1], Recipe.of(catalog.recipe).families)
-        places = {content: place for content, *place in catalog.rows_at(sound)[["hash", "shard", "slot"]].tolist()}
-        rows = rows[np.fromiter(map(places.__contains__, rows["hash"].tolist()), bool, len(rows))]
-        for row in rows:
-            row["shard"], row["slot"] = places[int(row["hash"])]
-        return len(rows), Entry(files={name: rows[name] for name in ("id", "shard", "slot")})
+        twins = catalog.one_with_content(rows["hash"], Recipe.of(catalog.recipe).families)
+        rows[["shard", "slot"]] = catalog.rows_at(twins)[["shard", "slot"]]
+        return int((twins >= 0).sum()), Entry(files=columns(rows[twins >= 0], "shard", "slot"))
 
     commit_counted(log, edit)
 

@@ -4,16 +4,13 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from scenedex.ingest.report import FailedFile
 from scenedex.model import staleness
 from scenedex.model.fit import FitReport, report_of
-from scenedex_storage.catalog.attributes import State
+from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Run
-from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import RefusedError, UnavailableError
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks.messages import QUEUES
 
 if TYPE_CHECKING:
@@ -69,9 +66,11 @@ class Status:
     failures: list[FailedFile]
 
 
-def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int | None) -> Status:
+def status(workspace: Workspace, failures: int | None) -> Status:
     """`failures` is how many failed files to name, or None for all."""
-    failed = np.flatnonzero(np.isin(catalog.files["state"], [State.UNDECODABLE, State.RETRY]))
+    cluster = _cluster_status(workspace.broker) if workspace.broker else None
+    catalog = workspace.log().catalog
+    failed = catalog.failed()
     recipe, model = Recipe.of(catalog.recipe), catalog.model
     serving = Recipe.of(model.recipe).network if model else None
     return Status(
@@ -88,12 +87,13 @@ def status_of(catalog: Catalog, cluster: ClusterStatus | None, *, failures: int 
         runs=[_run_status(run) for run in reversed(catalog.runs.values())],
         cluster=cluster,
         failures=[
-            FailedFile(catalog.path(at), catalog.texts[catalog.files["cause"][at]]) for at in failed[:failures].tolist()
+            FailedFile(catalog.path(at), catalog.texts[int(catalog.attribute("cause", at))])
+            for at in failed[:failures].tolist()
         ],
     )
 
 
-def cluster_status(broker: "Broker") -> ClusterStatus:
+def _cluster_status(broker: "Broker") -> ClusterStatus:
     try:
         workers = [WorkerStatus(beat.name, beat.slots, len(beat.tickets)) for beat in broker.workers()]
         return ClusterStatus(broker.depths(QUEUES), workers)

@@ -34,7 +34,7 @@ class VerifyReport:
     waiting_for: list[str] = field(default_factory=list)
 
 
-def verify(log: Log, watcher: Watcher) -> VerifyReport:
+def verify_store(log: Log, watcher: Watcher) -> VerifyReport:
     catalog = log.catalog
     keys = sorted(catalog.referenced())
     failed = _damaged_history(log, catalog, watcher)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import msgspec
 from starlette.exceptions import HTTPException
 
 from scenedex.collection import Collection
@@ -20,7 +21,6 @@ from scenedex_storage.errors import CancelledError, DamagedObjectError, MissingO
 from scenedex_storage.format import bundle
 from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.objects import Objects
-from scenedex_storage.stores.protocol import open_store
 from scenedex_storage.stores.retry import retry_for
 
 UNFINISHED = 32
@@ -59,9 +59,9 @@ class _Followed(Watcher):
 class Jobs:
     """Jobs that write run one after another. Those that only read have a lane of their own."""
 
-    def __init__(self, store: str, broker: str | None, roots: Sequence[str]) -> None:
+    def __init__(self, collection: Collection, objects: Objects, roots: Sequence[str]) -> None:
         self.roots = roots
-        self._place, self._objects = (store, broker), Objects(open_store(store))
+        self._collection, self._objects = collection, objects
         self._lanes = {writes: ThreadPoolExecutor(1) for writes in (False, True)}
         self._open: dict[str, _Followed] = {}
         self._ended: dict[str, Job] = {}
@@ -75,7 +75,8 @@ class Jobs:
                 self._ended[job.id] = job
         for key in sorted(found.key for found in store.list("orders")):
             with suppress(MissingObjectError, DamagedObjectError):
-                job, order = self._objects.open(key).meta(tuple[Job, Order])
+                job, stored = self._objects.open(key).meta(tuple[Job, dict[str, Any]])
+                order = msgspec.convert({"options": stored} | stored, Order)  # Format 1 has `k` and `method` on top.
                 if job.id in self._ended:
                     store.delete(key)
                 else:
@@ -139,7 +140,7 @@ class Jobs:
         try:
             files = self._objects.open(f"orders/{followed.job.id}").column("files")
             uploads = [files.row(index).tobytes() for index in range(len(files))]
-            result = order.carry_out(Collection(*self._place, watcher=followed), uploads, self.roots)
+            result = order.carry_out(self._collection.watched_by(followed), uploads, self.roots)
         except CancelledError:
             raise
         except (ScenedexError, HTTPException) as error:

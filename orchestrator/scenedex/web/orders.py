@@ -8,7 +8,8 @@ from starlette.exceptions import HTTPException
 
 from scenedex.collection import Collection
 from scenedex.ingest.sources.listing import canonical, is_under
-from scenedex_workers.tasks.messages import Subject
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Subject
 
 _PREDICTED = 5000
 _LEAST_CERTAIN = 600
@@ -16,15 +17,14 @@ _LEAST_CERTAIN = 600
 
 @dataclass(frozen=True)
 class Order:
-    """`names` are those of the uploaded images, for `search` and `classify`."""
+    """`names` are those of uploaded images. `duplicates` and `predict` use only the filter of `options`."""
 
     kind: Literal["ingest", "fit", "duplicates", "predict", "search", "classify"]
     sources: list[str] = field(default_factory=list)
     labels: str | None = None
     prune: bool = False
     names: list[str] = field(default_factory=list)
-    k: int = 10
-    method: str = "descriptor"
+    options: SearchOptions = field(default_factory=SearchOptions)
 
     @property
     def writes(self) -> bool:
@@ -51,10 +51,10 @@ class Order:
             case "fit":
                 return collection.fit(full=False)
             case "duplicates":
-                return collection.duplicates()
+                return collection.duplicates(filter=self.options.filter)
             case "predict":
-                return collection.predict(limit=_PREDICTED)[:_LEAST_CERTAIN]
+                return collection.predict(limit=_PREDICTED, filter=self.options.filter)[:_LEAST_CERTAIN]
             case "search":
-                return collection.search(subjects, self.k, method=self.method)
+                return collection.search(subjects, **vars(self.options))
             case "classify":
                 return collection.classify(subjects)

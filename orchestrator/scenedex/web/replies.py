@@ -13,6 +13,7 @@ from scenedex_storage.format import records
 _STATUS: dict[type, int] = {
     errors.UsageError: 400,
     errors.NotFoundError: 404,
+    errors.ConflictError: 409,
     errors.UnreadableImageError: 422,
     errors.UnavailableError: 503,
 }

@@ -21,11 +21,15 @@ from threadpoolctl import threadpool_limits
 from scenedex.collection import Collection
 from scenedex.ingest.sources.found import cause_of
 from scenedex.ingest.sources.listing import existing
-from scenedex.web import api, guards
+from scenedex.web import guards
 from scenedex.web.jobs import Jobs
 from scenedex.web.metrics import Metrics
 from scenedex.web.replies import Refusal, explain, refusal, reply
+from scenedex.web.routes import edits, images, queries
+from scenedex.web.routes import jobs as job_routes
 from scenedex_storage.errors import ScenedexError, UsageError
+from scenedex_storage.format.objects import Objects
+from scenedex_storage.stores.opening import open_store
 
 _PAGE = Path(__file__).with_name("page")
 _SHORTEST_TOKEN = 12
@@ -58,7 +62,7 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     collection, metrics = Collection(store, broker), Metrics()
     collection.create()
     collection.browse(limit=0)  # The catalog is read before the first request needs it.
-    jobs = Jobs(store, broker, roots)
+    jobs = Jobs(collection, Objects(open_store(store)), roots)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -78,7 +82,12 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     )
     app.add_middleware(guards.Guards, token=token)
     app.add_middleware(metrics.timed)
-    for router in (api.queries(collection, local=not broker), api.images(collection), api.work(jobs)):
+    for router in (
+        queries.router(collection, local=not broker),
+        images.router(collection),
+        edits.router(collection),
+        job_routes.router(jobs),
+    ):
         app.include_router(router)
 
     @app.post("/api/session", status_code=204, tags=["service"])

@@ -1,7 +1,8 @@
 """What the catalog knows of each file and of each content, as named, typed columns.
 
 A store holds only the attributes that have been set, and keeps those that a release does not know.
-So a new one is a line here, and no change of format. A missing value is NaN for a float, and otherwise zero.
+So a new one is a line here, and no change of format. A missing value is NaN or NaT where the type has one,
+and otherwise zero.
 """
 
 import enum
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from scenedex_storage.catalog.texts import TEXT
+
+TIME = np.dtype("<M8[s]")  # As on a wall clock, with no time zone.
 
 
 class State(enum.IntEnum):
@@ -36,6 +39,7 @@ ROW = np.dtype(
         ("size", "<i8"),
         ("stamp", "<i8"),  # Changes when the source does: a modification time, or a hash of an ETag.
         ("listed", "<i8"),  # When the source was seen with that stamp, in nanoseconds.
+        ("modified", TIME),  # By the clock of the machine that ingested it, or of the one that made its zip.
         ("version", "<i8"),  # The entry that last changed the content or the state.
         ("shard", "<u8"),
         ("slot", "<u4"),
@@ -43,6 +47,7 @@ ROW = np.dtype(
         ("height", "<u4"),
         ("given", TEXT),  # The label from a source or a model. A person's is the content's, and comes first.
         ("giver", "u1"),
+        ("renamed", TEXT),  # What a person has renamed `given` to.
         ("given_version", "u1"),  # 1 for a label from format 1, which only a later edit overrides.
         ("cause", TEXT),
         ("state", "u1"),
@@ -53,10 +58,22 @@ OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or (
     "missing": np.dtype("?"),  # An ingest saw that the file is gone.
     "replaced": np.dtype("<u8"),  # The content whose label this file took over, until an ingest has checked that.
     "carried": np.dtype("?"),  # `given` was taken over in that way.
+    "split": TEXT,
+    "issues": TEXT,  # Names, split by commas.
 }
 
-OF_CONTENTS: dict[str, np.dtype[Any]] = {
+# What workers find out about each content that they decode. `scenedex_workers.extract.measures` computes them.
+MEASURES: dict[str, np.dtype[Any]] = {
+    "format": TEXT,
+    "frames": np.dtype("<u4"),
+    "taken": TIME,
+    "camera": TEXT,
+}
+
+OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "hash": np.dtype("<u8"),
+    "measured": TEXT,  # The names of the measures that were taken, split by commas. One may have found no value.
+    "cluster": np.dtype("<f4"),
     "label": TEXT,  # A person's label. It may be empty, and still come first.
     "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
     "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.

@@ -12,6 +12,9 @@ from scenedex_storage.catalog.texts import TEXT, Texts
 from scenedex_storage.format import bundle
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.columns import Array, Ragged, Table
+from scenedex_storage.format.objects import Ref
+
+_TABLES = ("files", "contents", "files_before", "contents_before")
 
 
 def image_ids(paths: Sequence[str]) -> Array:
@@ -22,30 +25,10 @@ def content_hash(data: bytes) -> tuple[int, int]:
     return divmod(xxhash.xxh3_128_intdigest(data), 1 << 64)
 
 
-def shard_key(shard: int) -> str:
-    return f"shards/{shard:016x}"
-
-
-def shard_number(key: str) -> int:
-    return int(key.removeprefix("shards/"), 16)
-
-
 def columns_of(rows: Array, paths: Sequence[str]) -> Table:
     """Rows of the type `ROW`, and their paths, as an entry's `files`."""
     table: Table = {name: rows[name] for name in rows.dtype.names or ()}
     return table | {"path": Ragged.of_bytes([os.fsencode(path) for path in paths])}
-
-
-@dataclass(frozen=True)
-class Ref:
-    """An object that was written. A shard also names its block families, and those of them `lost` to damage."""
-
-    key: str
-    size: int
-    checksum: int
-    rows: int = 0
-    families: tuple[str, ...] = ()
-    lost: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +69,18 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Something that a person did, and can undo. `id` is its entry, and `earlier` that of the edit before it."""
+
+    id: int
+    earlier: int
+    time: float
+    kind: str
+    images: int
+    summary: str
+
+
+@dataclass(frozen=True)
 class Change:
     """What an entry changes besides rows. A new projection starts with no segments.
 
@@ -101,6 +96,8 @@ class Change:
     doomed: tuple[str, ...] = ()
     runs: tuple[Run, ...] = ()
     start: int = 0
+    edit: Edit | None = None
+    newest_edit: int | None = None
 
 
 @dataclass(frozen=True)
@@ -115,19 +112,21 @@ class _Meta:
 class Entry:
     """`files` sets attributes by `id`, and needs `path` for new ids. `contents` sets attributes by `hash`.
 
+    An edit also keeps the values from before it.
     `previous` is the digest of the entry before, and 0 where that is not known.
     """
 
     change: Change = field(default_factory=Change)
     files: Table = field(default_factory=dict)
     contents: Table = field(default_factory=dict)
+    files_before: Table = field(default_factory=dict)
+    contents_before: Table = field(default_factory=dict)
     previous: int = 0
     transaction: str = ""
     format: int = 2
 
     def pack(self, texts: Texts) -> bytes:
-        table = {f"files/{name}": column for name, column in self.files.items()}
-        table |= {f"contents/{name}": column for name, column in self.contents.items()}
+        table = {f"{part}/{name}": column for part in _TABLES for name, column in getattr(self, part).items()}
         of_texts = _text_columns(table)
         used = np.unique(np.concatenate([[0], *(np.unique(table[name]) for name in of_texts)]))
         table |= {name: used.searchsorted(table[name]).astype(TEXT) for name in of_texts}
@@ -139,11 +138,11 @@ class Entry:
         meta, table = packed.meta(_Meta), packed.table()
         numbers = texts.numbers(meta.texts)
         table |= {name: numbers[table[name]] for name in _text_columns(table)}
-        files, contents = (
-            {name.removeprefix(prefix): column for name, column in table.items() if name.startswith(prefix)}
-            for prefix in ("files/", "contents/")
-        )
-        return cls(meta.change, files, contents, meta.previous, meta.transaction)
+        parts: dict[str, Any] = {
+            part: {name.partition("/")[2]: column for name, column in table.items() if name.startswith(f"{part}/")}
+            for part in _TABLES
+        }
+        return cls(meta.change, **parts, previous=meta.previous, transaction=meta.transaction)
 
 
 def _text_columns(table: Table) -> list[str]:

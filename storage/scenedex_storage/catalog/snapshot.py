@@ -2,28 +2,21 @@
 
 import copy
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import xxhash
 
-from scenedex_storage.catalog.attributes import OF_CONTENTS, OF_FILES, ROW, Giver, State
-from scenedex_storage.catalog.entry import (
-    Change,
-    ClassifierRecord,
-    Entry,
-    ModelRecord,
-    Ref,
-    Run,
-    shard_key,
-    shard_number,
-)
+from scenedex_storage.catalog.attributes import MEASURES, OF_CONTENTS, OF_FILES, ROW, Giver, State
+from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord, Run
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.catalog.tables import KeyedTable, Paths
 from scenedex_storage.catalog.texts import Texts
 from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format.columns import Array, Table
+from scenedex_storage.format.objects import Ref
+from scenedex_storage.format.shards import shard_key, shard_number
 
 _RUNS_KEPT = 10
 _CONTENT = "content"  # A file's position among the contents. It is worked out on reading, and never stored.
@@ -50,16 +43,24 @@ class Catalog:
         self.classifier: ClassifierRecord | None = None
         self.segments: tuple[str, ...] = ()
         self.runs: dict[str, Run] = {}
+        self.newest_edit = 0  # The entry with the edit that an undo would take back.
         self._paths = Paths()
         self._by_hash = Lookup()
         self._labels: Array | None = None
 
     # Files
 
-    def positions(self, state: State = State.IMAGE) -> Array:
-        return np.flatnonzero(self.files["state"] == state)
+    def positions(self) -> Array:
+        return np.flatnonzero(self.files["state"] == State.IMAGE)
 
-    def are_images(self, positions: Array) -> Array:
+    def present(self) -> Array:
+        """The positions of the images and of the failed files."""
+        return np.flatnonzero(self.files["state"] != State.REMOVED)
+
+    def failed(self) -> Array:
+        return np.flatnonzero(np.isin(self.files["state"], [State.UNDECODABLE, State.RETRY]))
+
+    def are_images(self, positions: Array | slice) -> Array:
         return np.asarray(self.files["state"][positions] == State.IMAGE)
 
     def find(self, ids: Array) -> Array:
@@ -94,16 +95,42 @@ class Catalog:
         """Those of `positions` whose path is one of `roots`, or below one."""
         return positions.compress(self._paths.are_under(positions, roots))
 
+    def are_under(self, roots: Sequence[str]) -> Array:
+        """The same as a mask over all files."""
+        return self._paths.are_under(np.arange(len(self.files)), roots)
+
+    def paths_where(self, passes: Callable[[str], bool]) -> Array:
+        return np.fromiter(map(passes, self.paths(np.arange(len(self.files)))), bool, len(self.files))
+
+    def attribute(self, name: str, positions: Array | slice | int = slice(None)) -> Array:
+        """An attribute of these files, or of their contents. It is not to be written to."""
+        if name in OF_FILES:
+            return np.asarray(self.files[name][positions])
+        return np.asarray(self.contents[name][self.files[_CONTENT][positions]])
+
+    def dates(self) -> Array:
+        """Every file's capture time, or its modification time without one."""
+        taken = self.attribute("taken")
+        return np.where(np.isnat(taken), self.files["modified"], taken)
+
+    def days_since(self, day: str) -> Array:
+        """How long after the start of an ISO day each file's date is. NaN without one."""
+        return np.asarray((self.dates() - np.datetime64(day)) / np.timedelta64(1, "D"))
+
     # Contents
 
     def contents_of(self, positions: Array) -> Array:
         """Where these files' contents are in `contents`."""
         return self.files.at(_CONTENT, positions)
 
-    def holds(self) -> Array:
-        """For each of `contents`, whether an image has it."""
+    def are_measured(self, hashes: Array) -> Array:
+        """Whether each of these contents has had every measure taken."""
+        return self.texts.listing(self.contents.at("measured", self.contents.find(hashes)), MEASURES)
+
+    def holds(self, images: Array | None = None) -> Array:
+        """For each of `contents`, whether an image has it, or one of these images."""
         held = np.zeros(len(self.contents), bool)
-        held[self.files[_CONTENT][self.positions()]] = True
+        held[self.files[_CONTENT][self.positions() if images is None else images]] = True
         return held
 
     def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
@@ -113,6 +140,15 @@ class Catalog:
         # A file that changed and changed back was added twice.
         count = max(len(self.files), 1)
         return np.divmod(np.unique(asked[wanted] * count + found[wanted]), count)
+
+    def one_with_content(self, hashes: Array, families: Sequence[str] = ()) -> Array:
+        """For each content hash, the position of one image that has it and these block families, or -1."""
+        distinct, inverse = np.unique(hashes, return_inverse=True)
+        which, positions = self.with_content(distinct)
+        usable = self.has_families(self.files["shard"][positions], families)
+        found = np.full(len(distinct), -1)
+        found[which[usable]] = positions[usable]
+        return found[inverse]
 
     # Labels
 
@@ -125,17 +161,14 @@ class Catalog:
 
     def labels_at(self, positions: Array | slice) -> Array:
         own = self.contents["label"][self.files[_CONTENT][positions]]
-        return np.where(self._overridden(positions), own, self.files["given"][positions])
+        given, renamed = self.files["given"][positions], self.files["renamed"][positions]
+        return np.where(self._overridden(positions), own, np.where(renamed != 0, renamed, given))
 
     def givers_at(self, positions: Array) -> Array:
         return np.where(self._overridden(positions), Giver.PERSON, self.files["giver"][positions])
 
     def label(self, position: int) -> str | None:
         return self.texts[self.labels_at(np.array([position]))[0]] or None
-
-    def with_label(self, label: str) -> Array:
-        """The positions of the images with this label, or of those with none for the empty text."""
-        return np.flatnonzero((self.labels == self.texts.find(label)) & (self.files["state"] == State.IMAGE))
 
     def labelled(self) -> Array:
         return np.flatnonzero((self.labels != 0) & (self.files["state"] == State.IMAGE))
@@ -221,9 +254,12 @@ class Catalog:
             doomed=tuple(self.fenced),
             runs=tuple(self.runs.values()),
             start=self.start,
+            newest_edit=self.newest_edit,
         )
         files = {name: column for name, column in self.files.whole().items() if name != _CONTENT}
-        return Entry(change, files and files | {"path": self._paths.whole()}, self.contents.whole(), self.digest)
+        return Entry(
+            change, files and files | {"path": self._paths.whole()}, self.contents.whole(), previous=self.digest
+        )
 
     def after(self, entries: Iterable[tuple[int, int, Entry]]) -> "Catalog":
         """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
@@ -259,6 +295,7 @@ class Catalog:
         self.segments = (*(key for key in self.segments if key not in dropped), *change.segments)
         self.start, self.recipe = change.start or self.start, change.recipe or self.recipe
         self.model, self.classifier = change.model or self.model, change.classifier or self.classifier
+        self.newest_edit = self.newest_edit if change.newest_edit is None else change.newest_edit
         runs = self.runs | {run.id: run for run in change.runs}
         self.runs = {run.id: run for run in sorted(runs.values(), key=lambda run: run.started)[-_RUNS_KEPT:]}
         if entry.contents:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -50,6 +51,18 @@ class KeyedTable:
     def cleared(self, names: Iterable[str], count: int) -> Table:
         """Columns of missing values, for an update."""
         return {name: np.full(count, missing_value(self._types[name]), self._types[name]) for name in names}
+
+    def merged(self, updates: Iterable[Table]) -> Table:
+        """Several updates as one. A value that none of them sets stays as it is."""
+        if len(tables := [update for update in updates if update]) < 2:
+            return tables[0] if tables else {}
+        keys = np.unique(np.concatenate([table[self._key] for table in tables]))
+        positions = self.find(keys)
+        merged = {name: self.at(name, positions) for table in tables for name in table}
+        for table in tables:
+            for name, column in table.items():
+                merged[name][keys.searchsorted(table[self._key])] = column
+        return merged
 
     def whole(self) -> Table:
         return {name: self[name] for name in self._buffers}
@@ -105,8 +118,11 @@ class Paths:
 
     def at(self, positions: Array) -> Iterator[str]:
         data = self._values.data
-        for start, end in zip(self._bounds[positions], self._bounds[positions + 1], strict=True):
-            yield os.fsdecode(bytes(data[start:end]))
+        encoding = sys.getfilesystemencoding()
+        for first in range(0, len(positions), _STEP):
+            some = positions[first : first + _STEP]
+            for start, end in zip(self._bounds[some].tolist(), self._bounds[some + 1].tolist(), strict=True):
+                yield str(data[start:end], encoding, "surrogateescape")
 
     def are_under(self, positions: Array, roots: Sequence[str]) -> Array:
         """Whether each of these paths is one of `roots`, or below one."""
@@ -130,8 +146,8 @@ class Paths:
         return found
 
 
-def missing_value(dtype: np.dtype[Any]) -> float:
-    return np.nan if dtype.kind == "f" else 0
+def missing_value(dtype: np.dtype[Any]) -> Any:
+    return {"f": np.nan, "M": np.datetime64("NaT", "s")}.get(dtype.kind, 0)
 
 
 def _extended(buffer: Array, used: int, values: Array) -> Array:

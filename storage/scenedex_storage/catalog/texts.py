@@ -41,5 +41,15 @@ class Texts:
                     self._numbers[text] = len(self._texts) - 1
         return self._numbers[text]
 
+    def equal(self, column: Array, text: str) -> Array:
+        return np.asarray(column == self.find(text))
+
+    def listing(self, column: Array, names: Iterable[str]) -> Array:
+        """Whether each text of a column is a list, split by commas, that has all of these names."""
+        wanted, has = set(names), np.zeros(len(self), bool)
+        for number in np.flatnonzero(np.bincount(column)).tolist():
+            has[number] = wanted <= set(self[number].split(","))
+        return has[column]
+
     def numbers(self, texts: Iterable[str]) -> Array:
         return np.fromiter(map(self.number, texts), TEXT)

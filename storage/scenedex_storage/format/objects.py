@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from scenedex_storage.catalog.entry import Ref
 from scenedex_storage.errors import MissingObjectError
 from scenedex_storage.format import bundle, marker
 from scenedex_storage.format.bundle import Bundle
@@ -24,6 +23,18 @@ class Address:
 
     url: str
     id: str
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An object that was written. A shard also names its block families, and those of them `lost` to damage."""
+
+    key: str
+    size: int
+    checksum: int
+    rows: int = 0
+    families: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
 
 
 class Objects:

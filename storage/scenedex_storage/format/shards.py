@@ -6,11 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from scenedex_storage.catalog.entry import Ref, shard_key
 from scenedex_storage.format import columns
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.columns import Array, Table
-from scenedex_storage.format.objects import Objects
+from scenedex_storage.format.objects import Objects, Ref
 
 THUMBNAIL = "thumbnail@1"
 THUMBNAIL_COLUMN = f"{THUMBNAIL}/jpeg"
@@ -23,6 +22,14 @@ class Slots:
 
     shard: int
     slots: list[int]
+
+
+def shard_key(shard: int) -> str:
+    return f"shards/{shard:016x}"
+
+
+def shard_number(key: str) -> int:
+    return int(key.removeprefix("shards/"), 16)
 
 
 def locate(rows: Array) -> list[Slots]:

@@ -1,89 +1,116 @@
-"""Feature sets, and the block families that each one stores.
+"""The block families: what is computed from a picture and stored in shards.
 
 A family's name holds its extractor's version and settings, so blocks that were computed
-differently are never compared. A column is named `family/block`.
+differently are never compared. A column is named `family/block`. Each extractor imports its
+own code, so that an orchestrator can read this table without loading any.
 """
 
-import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-import msgspec
+import numpy as np
 
-from scenedex_storage.errors import UsageError
+from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.shards import THUMBNAIL
-from scenedex_workers.vision.corner_settings import CornerSettings
+from scenedex_workers.arrays import Array, Blocks
 
-PATTERNS = "patterns@1"
-GIST = "gist@1"
-GRADIENTS = "gradients@1"
-COLOUR = "colour@1"
+if TYPE_CHECKING:
+    from scenedex_workers.extract.recipe import Recipe
+    from scenedex_workers.extract.views import Views
+
 SETS = ("paper", "rich", "deep")
-DEFAULT_MODEL = "facebook/dinov2-small"
-OTHER_RELEASE = "the model was fitted on the features of another release; run `scenedex fit`"
-NEEDS_TEXT_MODEL = (
-    "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
-)
 
 
-@dataclass(frozen=True)
-class Network:
-    """A pretrained model: its hub name or folder, its hub revision, and a hash of its weights.
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    name: str  # With its version, which must rise whenever the blocks would differ.
+    settings: Callable[["Recipe"], str] | None = None
+    stored_by: tuple[str, ...] = SETS
+    describes: tuple[str, ...] = ()  # The feature sets whose descriptor it is part of.
+    indexed: bool = False  # Segments need it, whatever the feature set.
+    prepare: Callable[["Recipe"], object] = lambda _: None  # Runs before any picture, so that its errors blame none.
+    compute: Callable[["Views", "Recipe"], Blocks]
+    join: Callable[[list[Array], "Recipe"], Any] = lambda rows, _: np.stack(rows)  # Pictures' blocks to a column.
 
-    `words` says whether it embeds text too.
-    """
-
-    name: str
-    revision: str | None
-    weights: str
-    words: bool = False
+    def name_in(self, recipe: "Recipe") -> str:
+        return f"{self.name},{self.settings(recipe)}" if self.settings else self.name
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What is computed for each image."""
+def _thumbnail(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.media.thumbnails import encode
 
-    features: str = "rich"
-    corners: CornerSettings = field(default_factory=CornerSettings)
-    network: Network | None = None
+    return {"jpeg": np.frombuffer(encode(views.small), np.uint8)}
 
-    def __post_init__(self) -> None:
-        if self.features not in SETS:
-            raise UsageError(f"there is no feature set {self.features!r}; choose {', '.join(SETS)}")
 
-    @classmethod
-    def of(cls, stored: dict[str, Any] | None) -> "Recipe":
-        return msgspec.convert(stored or {}, cls)
+def _corner_settings(recipe: "Recipe") -> str:
+    corners = recipe.corners
+    return f"{corners.working_size},{corners.spatial:g},{corners.colour:g},{corners.min_region}"
 
-    def stored(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self), families=self.indexed_families)
 
-    def is_stored_as(self, stored: dict[str, Any]) -> bool:
-        """Whether `stored` is this recipe, with today's extractors. Format 1 names none, since all were at 1."""
-        first = [re.sub(r"@\d+", "@1", family) for family in self.indexed_families]
-        return Recipe.of(stored) == self and stored.get("families", first) == self.indexed_families
+def _corners(views: "Views", recipe: "Recipe") -> Blocks:
+    from scenedex_workers.vision.corners import corners
+    from scenedex_workers.vision.resizing import SIDE
 
-    @property
-    def corner_family(self) -> str:
-        settings = self.corners
-        return f"corners@1,{settings.working_size},{settings.spatial:g},{settings.colour:g},{settings.min_region}"
+    return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.rgb, recipe.corners)}
 
-    @property
-    def descriptor_families(self) -> list[str]:
-        """The families that the descriptor is made from."""
-        if self.network:
-            return [f"embedding@1,{self.network.weights}"]
-        return [PATTERNS, GIST] if self.features == "paper" else [PATTERNS, GIST, GRADIENTS, COLOUR]
 
-    @property
-    def indexed_families(self) -> list[str]:
-        """The families that a segment is made from."""
-        return [self.corner_family, *self.descriptor_families]
+def _patterns(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.vision.descriptor import patterns
+    from scenedex_workers.vision.packing import pack_counts
 
-    @property
-    def families(self) -> list[str]:
-        contained = Recipe("rich").descriptor_families if self.network else []
-        return [THUMBNAIL, self.corner_family, *contained, *self.descriptor_families]
+    blocks = patterns(views.gray)
+    return blocks | {"counts": pack_counts(blocks["counts"])}
+
+
+def _gist(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.vision.gist import gist
+
+    return {"gist": gist(views.gray).astype(np.float16)}
+
+
+def _gradients(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.vision.gradients import gradient_grid
+    from scenedex_workers.vision.packing import pack_energy
+
+    return {"grid": pack_energy(gradient_grid(views.gray))}
+
+
+def _colour(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.vision.colour import colour_histograms
+    from scenedex_workers.vision.packing import pack_counts
+
+    return {"colours": pack_counts(colour_histograms(views.small))}
+
+
+def _embedder(recipe: "Recipe") -> Any:
+    from scenedex_workers.extract.deep.network import load
+
+    assert recipe.network
+    return load(recipe.network)
+
+
+def _ragged(rows: list[Array], _: "Recipe") -> Ragged:
+    return Ragged.of(rows)
+
+
+FAMILIES = {
+    "thumbnail": Family(name=THUMBNAIL, compute=_thumbnail, join=_ragged),
+    "corners": Family(name="corners@1", settings=_corner_settings, indexed=True, compute=_corners, join=_ragged),
+    "patterns": Family(name="patterns@1", describes=("paper", "rich"), compute=_patterns),
+    "gist": Family(name="gist@1", describes=("paper", "rich"), compute=_gist),
+    "gradients": Family(name="gradients@1", stored_by=("rich", "deep"), describes=("rich",), compute=_gradients),
+    "colour": Family(name="colour@1", stored_by=("rich", "deep"), describes=("rich",), compute=_colour),
+    "embedding": Family(
+        name="embedding@1",
+        settings=lambda recipe: recipe.network.weights if recipe.network else "",
+        stored_by=("deep",),
+        describes=("deep",),
+        prepare=_embedder,
+        compute=lambda views, recipe: {"embedding": _embedder(recipe).crop(views.rgb)},
+        join=lambda crops, recipe: _embedder(recipe).embed(crops),  # The model runs on whole batches.
+    ),
+}
 
 
 def by_block(table: dict[str, Any]) -> dict[str, Any]:

@@ -15,9 +15,10 @@ from PIL import ExifTags, Image, ImageCms, JpegImagePlugin, TiffImagePlugin, Uni
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers import limits
 from scenedex_workers.arrays import Array
+from scenedex_workers.media.formats import FORMATS, JPEG
 from scenedex_workers.vision.resizing import SIDE
 
-_FORMATS = ("PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
+_BY_PILLOW = [each.pillow for each in FORMATS if each is not JPEG]
 _DEPTHS = (8, 10, 12, 14, 16)
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -29,11 +30,15 @@ warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin
 
 @dataclass(frozen=True)
 class Picture:
-    """Pixels as (H, W, 3) uint8, and the upright size of the original."""
+    """Pixels as (H, W, 3) uint8, and the upright size of the original.
+
+    `original` is the file as Pillow has opened it, for its metadata. A TIFF that only OpenCV reads has none.
+    """
 
     rgb: Array
     width: int
     height: int
+    original: Image.Image | None
 
 
 def decode(data: bytes) -> Picture:
@@ -46,7 +51,8 @@ def decode(data: bytes) -> Picture:
     except (UnreadableImageError, MemoryError):
         raise
     except UnidentifiedImageError:
-        raise UnreadableImageError("not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image") from None
+        *names, last = (each.name for each in FORMATS)
+        raise UnreadableImageError(f"not a {', '.join(names)} or {last} image") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         most = f"{limits.PIXELS // 10**6} megapixels, or {limits.BASELINE_JPEG_PIXELS // 10**6} for a baseline JPEG"
         raise UnreadableImageError(f"the image is past the limit of {most}") from None
@@ -66,7 +72,7 @@ def _decode(data: bytes) -> Picture:
     if data.startswith(b"\xff\xd8\xff"):
         return _jpeg(data)
     try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = Image.open(io.BytesIO(data), formats=_BY_PILLOW)
     except UnidentifiedImageError:
         if not data.startswith((b"II*\0", b"MM\0*")):
             raise
@@ -75,12 +81,12 @@ def _decode(data: bytes) -> Picture:
         file.seek(tags.next)
         tags.load(file)
         _check_pixels(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength], limits.PIXELS)
-        return _wide_colour(data)
+        return _wide_colour(data, None)
     _check_pixels(*image.size, limits.PIXELS)
     has_wide_samples = image.mode == "RGB" and bool(image.tile) and "RGB;16" in str(image.tile[0].args)
     image.load()
     if has_wide_samples and not any(any(image.histogram()[band + 64 : band + 256]) for band in (0, 256, 512)):
-        return _wide_colour(data)  # Pillow keeps the high byte only, where 12-bit data is nearly black.
+        return _wide_colour(data, image)  # Pillow keeps the high byte only, where 12-bit data is nearly black.
     return _upright(_srgb(_reduced(_eight_bit_mode(image)), image), image.size, image)
 
 
@@ -100,12 +106,12 @@ def _jpeg(data: bytes) -> Picture:
     return _upright(_srgb(pixels, image), size, image)
 
 
-def _wide_colour(data: bytes) -> Picture:
+def _wide_colour(data: bytes, original: Image.Image | None) -> Picture:
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if pixels is None:
         raise UnreadableImageError("damaged image, or a kind of TIFF that is not supported")
     image = Image.fromarray(_eight_bits(pixels[..., ::-1]))
-    return Picture(np.asarray(_reduced(image)), *image.size)
+    return Picture(np.asarray(_reduced(image)), *image.size, original)
 
 
 def _check_pixels(width: int, height: int, limit: int) -> None:
@@ -178,4 +184,4 @@ def _upright(rgb: Array, size: tuple[int, int], original: Image.Image) -> Pictur
         rgb, size = cv2.transpose(rgb), (size[1], size[0])
     if (axis := {2: 1, 6: 1, 3: -1, 7: -1, 4: 0, 8: 0}.get(orientation)) is not None:
         rgb = cv2.flip(rgb, axis)
-    return Picture(rgb, *size)
+    return Picture(rgb, *size, original)

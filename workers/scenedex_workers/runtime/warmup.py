@@ -5,7 +5,7 @@ import importlib
 import numpy as np
 
 from scenedex_workers.extract.extraction import Extraction
-from scenedex_workers.extract.families import Recipe
+from scenedex_workers.extract.recipe import Recipe
 
 
 def warm_up() -> None:

@@ -1,11 +1,11 @@
 """Answering queries from one snapshot of a collection."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from scenedex_storage.catalog.entry import ClassifierRecord, ModelRecord, content_hash
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format import shards
@@ -13,12 +13,15 @@ from scenedex_storage.format.objects import Objects
 from scenedex_workers import models
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extract.extraction import Extraction
-from scenedex_workers.extract.families import NEEDS_TEXT_MODEL, OTHER_RELEASE, Recipe, by_block
+from scenedex_workers.extract.families import by_block
+from scenedex_workers.extract.recipe import NEEDS_TEXT_MODEL, OTHER_RELEASE, Recipe
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.ranking import with_feedback
 from scenedex_workers.search.index import Example, Index
+from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Classification, CornerMatch, Guess, Match, SearchResult, Subject
 from scenedex_workers.search.segments import Segment
-from scenedex_workers.tasks import messages
 from scenedex_workers.vision.matching import partnered
 
 _NO_POINTS = np.empty((0, 2), np.uint16)
@@ -29,60 +32,61 @@ class Searcher:
 
     def __init__(self, objects: Objects, catalog: Catalog) -> None:
         self._objects, self._catalog = objects, catalog
+        self._index: Index | None = None
 
-    def search(self, request: messages.Search) -> messages.SearchResult:
-        catalog = self._catalog
+    def search(self, subject: Subject, options: SearchOptions) -> SearchResult:
+        catalog, method, label = self._catalog, METHODS[options.method], options.filter.label
         if catalog.model is None and not len(catalog.positions()):
-            return messages.SearchResult(request.subject.name, [])
-        example = self._example(request.subject, corners=request.method != "descriptor")
-        if request.label and not len(catalog.with_label(request.label)):
-            raise NotFoundError(f"no image has the label {request.label!r}; `scenedex status` lists the labels")
-        if request.liked or request.disliked:
-            liked, disliked = (self._vectors(ids) for ids in (request.liked, request.disliked))
+            return SearchResult(subject.name, [])
+        example = self._example(subject, corners=method.compares == "points")
+        passing = options.filter.mask(catalog) if options.filter else None
+        if passing is not None and label and not passing.any() and not Filter(label=label).mask(catalog).any():
+            raise NotFoundError(f"no image has the label {label!r}; `scenedex status` lists the labels")
+        if options.liked or options.disliked:
+            liked, disliked = (self._vectors(ids) for ids in (options.liked, options.disliked))
             example = replace(example, vector=with_feedback(example.vector, liked, disliked))
-        positions, scores = self.index.rank(
-            example, request.method, request.count + len(request.disliked), request.label
-        )
-        kept = ~np.isin(positions, [catalog.position_of(image) for image in request.disliked])
-        positions, scores = positions[kept][: request.count], scores[kept][: request.count]
+        positions, scores = self.index.rank(example, method, options.k + len(options.disliked), passing)
+        if options.disliked:
+            kept = ~np.isin(positions, [catalog.position_of(image) for image in options.disliked])
+            positions, scores = positions[kept][: options.k], scores[kept][: options.k]
         found = zip(positions, catalog.paths(positions), scores.tolist(), catalog.labels_at(positions), strict=True)
         matches = [
-            messages.Match(catalog.id(position), path, score, catalog.texts[label] or None)
+            Match(catalog.id(position), path, score, catalog.texts[label] or None)
             for position, path, score, label in found
         ]
-        return messages.SearchResult(request.subject.name, matches)
+        return SearchResult(subject.name, matches)
 
-    def classify(self, request: messages.Classify) -> messages.Classification:
+    def classify(self, subject: Subject, count: int) -> Classification:
         key, record = self._catalog.require_classifier()
         classifier = models.load_classifier(self._objects, key)
         recipe = _recipe_of(record)
-        blocks = self._blocks(request.subject, recipe, recipe.descriptor_families)
+        blocks = self._blocks(subject, recipe, recipe.descriptor_families)
         chances = classifier.probabilities(models.load_projection(self._objects, record.projection), blocks)[0]
-        top = [
-            messages.Guess(classifier.labels[index], float(chances[index]))
-            for index in (-chances).argsort()[: request.top]
-        ]
-        return messages.Classification(request.subject.name, top[0].label, top[0].confidence, top)
+        top = [Guess(classifier.labels[index], float(chances[index])) for index in (-chances).argsort()[:count]]
+        return Classification(subject.name, top[0].label, top[0].confidence, top)
 
-    def match_corners(self, request: messages.MatchCorners) -> messages.CornerMatch:
-        ours, theirs = self._example(request.subject, corners=True).points, self._stored(request.image).points
+    def match_corners(self, subject: Subject, image: str) -> CornerMatch:
+        ours, theirs = self._example(subject, corners=True).points, self._stored(image).points
 
         def marked(points: Array, others: Array) -> list[tuple[int, int, int]]:
             return list(map(tuple, np.column_stack([points, partnered(points, others)]).tolist()))
 
-        return messages.CornerMatch(marked(ours, theirs), marked(theirs, ours))
+        return CornerMatch(marked(ours, theirs), marked(theirs, ours))
 
-    @cached_property
+    @property
     def index(self) -> Index:
+        if self._index:
+            return self._index
         deep = Recipe.of(self._catalog.require_model().recipe).network is not None
         segments = self._objects.cache.get(self._catalog.segments, lambda _, table: Segment(table))
-        return Index(self._catalog, segments, reranks=not deep)
+        self._index = Index(self._catalog, segments, reranks=not deep)
+        return self._index
 
     @property
     def _projection(self) -> Projection:
         return models.load_projection(self._objects, self._catalog.require_model().projection)
 
-    def _example(self, subject: messages.Subject, *, corners: bool) -> Example:
+    def _example(self, subject: Subject, *, corners: bool) -> Example:
         if subject.text is not None:
             return Example(0, self._text_vector(subject.text), _NO_POINTS)
         if subject.data is None:
@@ -98,7 +102,7 @@ class Searcher:
         return Example(content, vector, _NO_POINTS)
 
     def _stored(self, image: str) -> Example:
-        example = self.index.example(int(self._catalog.files["hash"][self._catalog.position_of(image)]))
+        example = self.index.example(int(self._catalog.attribute("hash", self._catalog.position_of(image))))
         if example is None:
             raise NotFoundError(f"the image {image} is not in the index yet; run `scenedex fit`")
         return example
@@ -107,7 +111,7 @@ class Searcher:
         vectors = [self._stored(image).vector for image in images]
         return np.array(vectors, np.float32).reshape(len(images), self._projection.arrays["basis"].shape[1])
 
-    def _blocks(self, subject: messages.Subject, recipe: Recipe, families: list[str]) -> Blocks:
+    def _blocks(self, subject: Subject, recipe: Recipe, families: list[str]) -> Blocks:
         if subject.data is None:
             catalog = self._catalog
             position = np.array([catalog.position_of(subject.id or "")])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format import columns
 from scenedex_storage.format.columns import Ragged, Table
 from scenedex_workers.arrays import Array, Blocks
@@ -17,6 +18,7 @@ from scenedex_workers.vision import matching
 
 _FEWEST_FOR_FAISS = 8192
 _SURPLUS = 2  # Faiss proposes this many candidates for each one wanted, and the exact vectors choose.
+_MOST_TO_GATHER = 0.2  # Past this share of the rows, scoring all is quicker than copying those.
 _CORNER_SHORTLIST = 0.04
 
 
@@ -57,6 +59,14 @@ class Segment:
         self.vectors: Array = table["vector"]
         self.points: Ragged = table["points"]
         self._table = table
+        self._contents: tuple[object, int, Array] | None = None
+
+    def contents_in(self, catalog: Catalog) -> Array:
+        """Each row's position among the catalog's contents, or -1. It is kept until the catalog gains a content."""
+        known = self._contents
+        if known is None or known[0] is not catalog.texts or known[1] != len(catalog.contents):
+            known = self._contents = catalog.texts, len(catalog.contents), catalog.contents.find(self.hashes)
+        return known[2]
 
     def find(self, hashes: Array) -> Array:
         """The row of each content, or -1."""
@@ -71,6 +81,8 @@ class Segment:
             rows = self._faiss.search(vector[None], _SURPLUS * count)[1][0]
         if rows is None:
             return np.arange(len(self.hashes)), self.vectors @ vector
+        if len(rows) > len(self.hashes) * _MOST_TO_GATHER:
+            return rows, (self.vectors @ vector)[rows]
         return rows, self.vectors.take(rows, axis=0) @ vector
 
     def by_corners(self, query: Array, count: int, rows: Array | None) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from scenedex_storage.format.columns import Table
 from scenedex_storage.format.objects import Objects
 from scenedex_workers.extract.extraction import Extraction, feature_fault
 from scenedex_workers.extract.families import by_block
+from scenedex_workers.extract.measures import measure
 from scenedex_workers.media import reading
 from scenedex_workers.media.decoding import decode
 from scenedex_workers.models import load_projection
@@ -26,6 +27,8 @@ from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 
 
 def extract(request: Extract, objects: Objects) -> Shard:
+    if request.measure_only:
+        return Shard(_describe(request, objects, {})[0], None, None)
     try:
         known = columns.concatenate(list(shards.stream(objects, request.reuse, None))) if request.reuse else {}
     except (MissingObjectError, DamagedObjectError):
@@ -49,7 +52,8 @@ def extract(request: Extract, objects: Objects) -> Shard:
 
 
 def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Extracted], Table]:
-    extraction = Extraction(request.recipe, set(request.recipe.families) - set(shards.families_of(known)))
+    wanted = set() if request.measure_only else set(request.recipe.families) - set(shards.families_of(known))
+    extraction = Extraction(request.recipe, wanted)
     staged = objects.open(request.staged).column("files") if request.staged else None
     images, blind = [], False
     for item in request.items:
@@ -71,9 +75,10 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
         reset_deadline(seconds_per_image())
         try:
             picture = decode(data)
+            measures = measure(picture)
             reset_deadline(request.seconds)  # The first image also compiles the kernels.
             extraction.add(picture.rgb)
-            images.append(Extracted(*content_hash(data), picture.width, picture.height))
+            images.append(Extracted(*content_hash(data), picture.width, picture.height, measures))
         except UnreadableImageError as error:
             images.append(Extracted(cause=str(error)))
         except MemoryError:

@@ -1,7 +1,7 @@
 """The task that fetches a pretrained model and checks it, before a collection adopts it."""
 
 from scenedex_storage.format.objects import Objects
-from scenedex_workers.extract.families import Network
+from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.tasks.messages import Identify
 
 

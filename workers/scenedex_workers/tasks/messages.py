@@ -1,15 +1,16 @@
 """What orchestrators ask of workers, and what they get back. Importing this loads no image code."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
 
-from scenedex_storage.catalog.entry import Ref
-from scenedex_storage.format.objects import Address
+from scenedex_storage.format.objects import Address, Ref
 from scenedex_storage.format.shards import Slots
-from scenedex_workers.extract.families import Network, Recipe
+from scenedex_workers.extract.pretrained import Network
+from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Classification, CornerMatch, Guess, SearchResult, Subject
 
 QUEUES = ("ingest", "reduce", "query")
-METHODS = ("descriptor", "corners", "corner-pairs")
 
 _Reply = TypeVar("_Reply")
 
@@ -42,6 +43,7 @@ class Extracted:
     hash2: int = 0
     width: int = 0
     height: int = 0
+    measures: dict[str, Any] = field(default_factory=dict)
     cause: str = ""
     retry: bool = False
     unseen: bool = False
@@ -56,7 +58,10 @@ class Shard:
 
 @dataclass(frozen=True)
 class Extract(Request[Shard]):
-    """Write a shard, and with `projection` a segment too. `reuse` has blocks that the items already have."""
+    """Write a shard, and with `projection` a segment too. `reuse` has blocks that the items already have.
+
+    With `measure_only` the items have all their blocks, and nothing is written.
+    """
 
     queue, handler = "ingest", "extract.extract"
     recipe: Recipe
@@ -64,6 +69,7 @@ class Extract(Request[Shard]):
     staged: str | None = None
     reuse: list[Slots] | None = None
     projection: str | None = None
+    measure_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,12 +121,6 @@ class Describe(OverRows[Ref]):
 
 
 @dataclass(frozen=True)
-class Guess:
-    label: str
-    confidence: float
-
-
-@dataclass(frozen=True)
 class Predict(OverRows[list[Guess]]):
     handler = "reduce.predict"
     classifier: str
@@ -169,44 +169,6 @@ class Rewrite(Request[Ref]):
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What a query is about: an image's bytes, the id of one in the collection, or words."""
-
-    name: str
-    data: bytes | None = None
-    id: str | None = None
-    text: str | None = None
-
-
-@dataclass(frozen=True)
-class Match:
-    id: str
-    path: str
-    score: float
-    label: str | None
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    """The matches for one query, best first. `error` is set when one of many queries could not be read."""
-
-    query: str
-    results: list[Match]
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class Classification:
-    """The likeliest label of one image, and the `top` guesses. With an `error` there is no label."""
-
-    path: str
-    label: str | None
-    confidence: float
-    top: list[Guess]
-    error: str | None = None
-
-
-@dataclass(frozen=True)
 class Query(Request[_Reply]):
     queue, seconds = "query", 600
     subject: Subject
@@ -215,25 +177,13 @@ class Query(Request[_Reply]):
 @dataclass(frozen=True)
 class Search(Query[SearchResult]):
     handler = "query.search"
-    count: int
-    method: str
-    label: str | None
-    liked: list[str]
-    disliked: list[str]
+    options: SearchOptions
 
 
 @dataclass(frozen=True)
 class Classify(Query[Classification]):
     handler = "query.classify"
     top: int
-
-
-@dataclass(frozen=True)
-class CornerMatch:
-    """Corners as x, y in the 756x504 frame and 1 for those that have a partner in the other image."""
-
-    query: list[tuple[int, int, int]]
-    image: list[tuple[int, int, int]]
 
 
 @dataclass(frozen=True)

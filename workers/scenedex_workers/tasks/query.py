@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from scenedex_storage.catalog.log import Log, log_of
 from scenedex_storage.format.objects import Objects
+from scenedex_workers.search.results import Classification, CornerMatch, SearchResult
 from scenedex_workers.search.searcher import Searcher
 from scenedex_workers.tasks import messages
 
@@ -13,16 +14,16 @@ _LOGS_KEPT = 8
 _followed: dict[str, Log] = {}  # Keeps the catalogs of the collections that were asked about in memory.
 
 
-def search(request: messages.Search, objects: Objects) -> messages.SearchResult:
-    return _answer(objects, lambda searcher: searcher.search(request))
+def search(request: messages.Search, objects: Objects) -> SearchResult:
+    return _answer(objects, lambda searcher: searcher.search(request.subject, request.options))
 
 
-def classify(request: messages.Classify, objects: Objects) -> messages.Classification:
-    return _answer(objects, lambda searcher: searcher.classify(request))
+def classify(request: messages.Classify, objects: Objects) -> Classification:
+    return _answer(objects, lambda searcher: searcher.classify(request.subject, request.top))
 
 
-def match_corners(request: messages.MatchCorners, objects: Objects) -> messages.CornerMatch:
-    return _answer(objects, lambda searcher: searcher.match_corners(request))
+def match_corners(request: messages.MatchCorners, objects: Objects) -> CornerMatch:
+    return _answer(objects, lambda searcher: searcher.match_corners(request.subject, request.image))
 
 
 def _answer(objects: Objects, ask: Callable[[Searcher], _Reply]) -> _Reply:

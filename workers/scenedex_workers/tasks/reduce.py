@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scenedex_storage.catalog.entry import Ref
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.format import columns, shards
-from scenedex_storage.format.objects import Objects
+from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers import models
 from scenedex_workers.arrays import Blocks
 from scenedex_workers.extract.families import by_block
 from scenedex_workers.learning.projection import Projection, moments
 from scenedex_workers.search import segments
+from scenedex_workers.search.results import Guess
 from scenedex_workers.tasks import messages
 
 _SUMS = "sums/"
@@ -56,7 +56,7 @@ def merge(request: messages.Merge, objects: Objects) -> Ref:
     keep = None
     if request.purge:
         catalog = Log(objects).catalog
-        keep = catalog.files["hash"][catalog.positions()]
+        keep = catalog.attribute("hash", catalog.positions())
     parts = [objects.open(key).table(["hash", "vector", "points", "sketch"]) for key in request.segments]
     table = segments.merged(parts, keep=keep, approximate=request.approximate)
     del parts
@@ -95,11 +95,11 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
     return messages.Training(ref, trained.solver, trained.setting.cost, trained.accuracy)
 
 
-def predict(request: messages.Predict, objects: Objects) -> list[messages.Guess]:
+def predict(request: messages.Predict, objects: Objects) -> list[Guess]:
     projection = models.load_projection(objects, request.projection)
     classifier = models.load_classifier(objects, request.classifier)
     return [
-        messages.Guess(classifier.labels[row.argmax()], float(row.max()))
+        Guess(classifier.labels[row.argmax()], float(row.max()))
         for blocks in _blocks(objects, request.where, request.recipe.descriptor_families)
         for row in classifier.probabilities(projection, blocks)
     ]

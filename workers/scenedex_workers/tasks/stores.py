@@ -6,7 +6,7 @@ from typing import Any
 
 from scenedex_storage.errors import NotFoundError, WrongStoreError
 from scenedex_storage.format.objects import Objects
-from scenedex_storage.stores.protocol import open_store
+from scenedex_storage.stores.opening import open_store
 from scenedex_workers.tasks.messages import Query, Request
 
 

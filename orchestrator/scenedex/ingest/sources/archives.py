@@ -3,6 +3,7 @@
 Members are read into memory. Their names are text, and never reach the file system.
 """
 
+import calendar
 import io
 import lzma
 import tarfile
@@ -16,7 +17,7 @@ from typing import IO, Any
 
 import zstandard
 
-from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of, wall_clock
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.stores.retry import with_retries
 from scenedex_workers import limits
@@ -44,6 +45,7 @@ class _Member:
     name: str
     size: int
     stamp: int
+    modified: int | None
     read: Callable[[], bytes]
 
 
@@ -57,7 +59,13 @@ def members(archive: Found, selection: Selection, wanted: Wanted) -> Iterator[Li
                 names[name] += 1
                 path = f"{archive.path}/{name}" + (f" ({names[name]})" if names[name] > 1 else "")
                 folder = name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
-                yield _listed(member, Found(path, member.size, member.stamp, folder), name, selection, wanted)
+                yield _listed(
+                    member,
+                    Found(path, member.size, member.stamp, folder, member.modified or archive.modified),
+                    name,
+                    selection,
+                    wanted,
+                )
     except (*_ERRORS, *reading.FILE_ERRORS) as error:
         yield Unreadable(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
 
@@ -79,7 +87,11 @@ def _zip(file: IO[bytes], archive: Found) -> Iterator[_Member]:
         files = [entry for entry in opened.infolist() if not entry.is_dir()]
         _check_expansion(sum(entry.file_size for entry in files if entry.file_size <= limits.FILE_BYTES), archive)
         for entry in files:
-            yield _Member(entry.filename, entry.file_size, entry.CRC, partial(_unzip, opened, entry))
+            yield _Member(entry.filename, entry.file_size, entry.CRC, _zip_time(entry), partial(_unzip, opened, entry))
+
+
+def _zip_time(entry: zipfile.ZipInfo) -> int | None:
+    return calendar.timegm(entry.date_time) if 1 <= entry.date_time[1] <= 12 else None
 
 
 def _unzip(opened: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -99,9 +111,11 @@ def _tar(file: IO[bytes], archive: Found) -> Iterator[_Member]:
             expanded += entry.size
             _check_expansion(expanded, archive)
             if entry.isfile():
-                yield _Member(entry.name, entry.size, archive.stamp, partial(_untar, opened, entry))
+                yield _Member(
+                    entry.name, entry.size, archive.stamp, wall_clock(entry.mtime), partial(_untar, opened, entry)
+                )
             elif not entry.isdir():
-                yield _Member(entry.name, 0, archive.stamp, _refuse_link)
+                yield _Member(entry.name, 0, archive.stamp, None, _refuse_link)
         # The reader takes a cut between members for the end. A whole tar has a second block of zeros there.
         if opened.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError("it is truncated or damaged")

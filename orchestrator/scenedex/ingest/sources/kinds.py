@@ -5,7 +5,9 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
-_IMAGES = set("apng avif avifs bmp dib gif heic heif hif jfif jpe jpeg jpg mpo png tif tiff webp".split())
+from scenedex_workers.media.formats import FORMATS
+
+_IMAGES = {extension for each in FORMATS for extension in each.extensions.split()}
 # These are never opened. Camera raw files are here because they start like a TIFF.
 _OTHERS = set(
     "3gp aae arw avi cls cr2 cr3 csv db dng htm html ini json lrv m4v md mkv mov mp3 mp4 "
@@ -13,10 +15,7 @@ _OTHERS = set(
 )
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _CLUTTER = re.compile(r"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|\.Trash[^/]*|#recycle|\$RECYCLE\.BIN)/)")
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0\0\0|II[*+]\0|MM\0[*+]|RIFF....WEBP|....ftyp(avi|hei|mif1)",
-    re.DOTALL,
-)
+_SIGNATURE = re.compile(b"|".join(each.signature for each in FORMATS), re.DOTALL)
 HEAD = 16
 
 

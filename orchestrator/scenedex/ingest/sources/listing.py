@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from scenedex.ingest.sources import archives
-from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of, wall_clock
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
@@ -106,7 +106,9 @@ class Lister:
         except OSError as error:
             yield Unreadable(path, cause_of(error))
         else:
-            yield from self._expanded(kind, Found(path, known.st_size, known.st_mtime_ns, folder))
+            yield from self._expanded(
+                kind, Found(path, known.st_size, known.st_mtime_ns, folder, wall_clock(known.st_mtime))
+            )
 
     def _prefix(self, source: str) -> Iterator[Listed]:
         bucket, prefix = reading.split_url(source)
@@ -122,7 +124,9 @@ class Lister:
                 yield Unreadable(path, str(error))
                 continue
             stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
-            yield from self._expanded(kind, Found(path, each.size, stamp, path.split("/")[-2]))
+            yield from self._expanded(
+                kind, Found(path, each.size, stamp, path.split("/")[-2], wall_clock(each.last_modified.timestamp()))
+            )
 
     def _expanded(self, kind: Kind, found: Found) -> Iterator[Listed]:
         if kind is Kind.ARCHIVE:

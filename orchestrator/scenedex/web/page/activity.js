@@ -1,18 +1,18 @@
-// Start ingests, and watch jobs, workers and failed files.
+// Start ingests, and watch jobs, workers and failed files, and undo edits.
 
 import { call, isOpen, pause, progress } from "./client.js";
-import { button, fill, h, number, percent, problem, table } from "./dom.js";
+import { button, fill, h, notify, number, percent, problem, table } from "./dom.js";
 
 const when = (seconds) => new Date(1000 * seconds).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
 
 export async function activity({ main, status, signal }) {
-  const parts = ["Collection", "Jobs", "Ingests", "Workers", "Failed files"].map((title) => ({ title, element: h("section", { class: "panel" }) }));
+  const parts = ["Collection", "Edits", "Jobs", "Ingests", "Workers", "Failed files"].map((title) => ({ title, element: h("section", { class: "panel" }) }));
   const trouble = h("div");
   fill(main, trouble, parts[0].element, ingestForm(await call("GET", "roots", { signal })), parts.slice(1).map((part) => part.element));
 
   // A part is redrawn only when it changes, so that focus and selected text stay.
-  function draw(jobs) {
-    const contents = [totals(status), jobTable(jobs), runs(status), workers(status), failures(status)];
+  function draw([jobs, edits]) {
+    const contents = [totals(status), editTable(edits), jobTable(jobs), runs(status), workers(status), failures(status)];
     parts.forEach(({ title, element }, at) => {
       const fresh = h("div", {}, h("h2", {}, title), contents[at]);
       element.hidden = !contents[at];
@@ -20,13 +20,14 @@ export async function activity({ main, status, signal }) {
     });
   }
 
-  draw(await call("GET", "jobs", { signal }));
+  const read = () => Promise.all([call("GET", "jobs", { signal }), call("GET", "history", { query: { limit: 10 }, signal })]);
+  draw(await read());
   (async () => {
     while (await pause(1000), !signal.aborted) {
       try {
-        const jobs = await call("GET", "jobs", { signal });
+        const lists = await read();
         status = await call("GET", "status", { signal });
-        draw(jobs);
+        draw(lists);
         fill(trouble);
       } catch (error) {
         fill(trouble, problem(error));
@@ -55,6 +56,24 @@ function totals(status) {
     ...(status.model?.accuracy != null && { Accuracy: percent(status.model.accuracy, 1) }),
   };
   return h("dl", {}, Object.entries(facts).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+}
+
+// The request names its edit, so that a double click undoes no second one.
+function editTable(edits) {
+  const undo = (edit) => button("Undo", async ({ currentTarget }) => {
+    currentTarget.disabled = true;
+    try {
+      notify(`Undone: ${(await call("POST", "undo", { query: { edit: edit.id } })).summary}`);
+    } catch (error) {
+      currentTarget.disabled = false;
+      throw error;
+    }
+  }, { "data-edit": edit.id });
+  return edits.length > 0 && table(["Edit", "Made", ""], edits.map((edit, at) => [
+    edit.summary + (edit.erased ? `; ${number(edit.erased)} erased by compact` : ""),
+    when(Date.parse(edit.time) / 1000),
+    at ? "" : undo(edit),
+  ]));
 }
 
 function jobTable(jobs) {

@@ -6,7 +6,7 @@ import numpy as np
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.extract.deep.network import Embedder, cause_of, refusal
-from scenedex_workers.extract.families import Network
+from scenedex_workers.extract.pretrained import Network
 
 _SAME = 1e-3  # The distance between unit vectors that rounding to float16 can explain.
 

@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
 from scenedex_storage.errors import ScenedexError, UsageError
-from scenedex_workers.extract.families import Network
+from scenedex_workers.extract.pretrained import Network
 
 _FILES = ["*.json", "*.safetensors", "*.model", "*.txt"]  # Neither code nor pickle is fetched.
 

@@ -1,0 +1,67 @@
+"""`ingest` and `fit`, from their arguments to their reports."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from scenedex.dispatch.loop import Dispatcher
+from scenedex.ingest.backfill import adopt, complete
+from scenedex.ingest.report import IngestReport
+from scenedex.ingest.run import Ingest
+from scenedex.ingest.sources.listing import Lister, canonical
+from scenedex.model.fit import FitReport, report_of, update_model
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.format.columns import Array
+from scenedex_workers.extract.recipe import RecipeChange
+
+# Labels some of the listed images, by their positions, and names the rows of its file that match none.
+Labeller = Callable[[Log, Array], list[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class IngestOptions:
+    recipe: RecipeChange
+    lister: Lister
+    folder_labels: bool
+    labeller: Labeller | None
+    prune: bool
+    fit: bool
+    workers: int | None
+
+
+def ingest(workspace: Workspace, sources: Sequence[str], listed: Iterable[str], options: IngestOptions) -> IngestReport:
+    workspace.objects(create=True)
+    log = workspace.log()
+    with workspace.dispatcher(options.workers) as dispatcher:
+        recipe = adopt(log, dispatcher, options.recipe)
+        with Ingest(log, dispatcher, recipe, folder_labels=options.folder_labels, project=options.fit) as run:
+            run.walk(chain(sources, map(canonical, listed)), options.lister)
+        report = replace(run.report(), removed=run.finish_walk(prune=options.prune))
+        if options.labeller:
+            images = log.catalog.positions()
+            unmatched = options.labeller(log, images[run.was_listed(log.catalog.attribute("id", images))])
+            report = replace(report, unmatched_labels=unmatched)
+        if options.fit:
+            _update(log, dispatcher)
+        log.checkpoint()
+    return report
+
+
+def fit(workspace: Workspace, change: RecipeChange, *, full: bool) -> FitReport:
+    log = workspace.log()
+    with workspace.dispatcher() as dispatcher:
+        adopt(log, dispatcher, change)
+        _update(log, dispatcher, refit=full)
+    return report_of(log.catalog)
+
+
+def bring_up_to_date(workspace: Workspace) -> None:
+    """Do what an edit has made necessary, which is usually to train again."""
+    with workspace.dispatcher() as dispatcher:
+        _update(workspace.log(), dispatcher)
+
+
+def _update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
+    complete(log, dispatcher)
+    update_model(log, dispatcher, refit=refit)

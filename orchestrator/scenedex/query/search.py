@@ -1,0 +1,56 @@
+"""`search`, `classify` and the matching of corners."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from scenedex.dispatch.loop import Timeouts
+from scenedex.model.fit import ensure_index
+from scenedex.query.sending import TIMEOUTS, send
+from scenedex.query.subjects import Image, Images, as_list
+from scenedex.workspace import Workspace
+from scenedex_storage.errors import NotFoundError, UsageError
+from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Classification, CornerMatch, SearchResult, Subject
+from scenedex_workers.tasks import messages
+
+
+def search(
+    workspace: Workspace, images: Images, ids: Sequence[str], text: str | None, options: SearchOptions
+) -> list[SearchResult]:
+    asked = _asked(images, ids)
+    if text and text.strip():
+        asked.append(Subject(text, text=text))
+    if not asked:
+        raise UsageError("give an image, an id or a text to search for")
+    worded = any(isinstance(each, Subject) and each.text is not None for each in asked)
+    if METHODS[options.method].compares != "vector" and (worded or options.liked or options.disliked):
+        raise UsageError("words and feedback go with the descriptor method only")
+
+    def ask() -> list[SearchResult]:
+        request = partial(messages.Search, options=options)
+        return send(workspace, asked, request, lambda name, error: SearchResult(name, [], error))
+
+    try:
+        return ask()
+    except NotFoundError:
+        catalog = workspace.log().catalog
+        if catalog.model or not len(catalog.positions()):
+            raise
+    ensure_index(workspace, Timeouts(no_worker=TIMEOUTS.no_worker))  # No ingest has come so far.
+    return ask()
+
+
+def classify(workspace: Workspace, images: Images, ids: Sequence[str], top: int) -> list[Classification]:
+    if not (asked := _asked(images, ids)):
+        raise UsageError("give an image or an id to classify")
+    request = partial(messages.Classify, top=top)
+    return send(workspace, asked, request, lambda name, error: Classification(name, None, 0, [], error))
+
+
+def match_corners(workspace: Workspace, query: Image, image: str) -> CornerMatch:
+    return send(workspace, [query], partial(messages.MatchCorners, image=image), lambda *_: CornerMatch([], []))[0]
+
+
+def _asked(images: Images, ids: Sequence[str]) -> list[Image]:
+    return [*as_list(images), *(Subject(image, id=image) for image in ids)]

@@ -1,0 +1,96 @@
+"""Sending queries: in this process, to a local pool when there are many, or to the query queue."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+from scenedex.dispatch.inline import Inline
+from scenedex.dispatch.loop import Dispatcher, Task, Timeouts
+from scenedex.ingest.sources.found import Unreadable
+from scenedex.query.subjects import Image, subjects
+from scenedex.workspace import Workspace
+from scenedex_storage.errors import ScenedexError, UnreadableImageError, WrongStoreError
+from scenedex_storage.format.objects import Address
+from scenedex_workers.search.results import Subject
+from scenedex_workers.tasks.messages import Query
+
+_Reply = TypeVar("_Reply")
+TIMEOUTS = Timeouts(busy=60, no_worker=5)
+_FEW = 600
+_FEW_BYTES = 256 * 2**20
+
+
+def send(
+    workspace: Workspace,
+    images: list[Image],
+    request: Callable[[Address, Subject], Query[_Reply]],
+    unreadable: Callable[[str, str], _Reply],
+) -> list[_Reply]:
+    """A reply for each image, in order. An unreadable one gets `unreadable(name, message)`, unless all are."""
+    objects = workspace.objects()
+    address = objects.address
+    try:
+        return _send(workspace, images, partial(request, address), unreadable)
+    except WrongStoreError:
+        if objects.identify() == address.id:
+            raise
+    return _send(workspace, images, partial(request, objects.address), unreadable)  # The store was made anew.
+
+
+def _send(
+    workspace: Workspace,
+    images: list[Image],
+    request: Callable[[Subject], Query[_Reply]],
+    unreadable: Callable[[str, str], _Reply],
+) -> list[_Reply]:
+    asked = subjects(images)
+    if not workspace.broker:
+        few, asked = _are_few(asked)
+        if few:
+            return _gather(Inline(workspace.objects(), workspace.watcher), asked, request, unreadable)
+    with closing(workspace.executor()) as executor:
+        dispatcher = Dispatcher(executor, workspace.watcher, TIMEOUTS if workspace.broker else None)
+        return _gather(dispatcher, asked, request, unreadable)
+
+
+def _are_few(asked: Iterator[Subject | Unreadable]) -> tuple[bool, Iterator[Subject | Unreadable]]:
+    """Whether answering here is quicker than starting a pool, and the same subjects again."""
+    ahead, size = [], 0
+    for subject in asked:
+        ahead.append(subject)
+        size += len(subject.data or b"") if isinstance(subject, Subject) else 0
+        if len(ahead) > _FEW or (size > _FEW_BYTES and len(ahead) > 1):
+            return False, chain(ahead, asked)
+    return True, iter(ahead)
+
+
+def _gather(
+    dispatcher: Dispatcher | Inline,
+    asked: Iterable[Subject | Unreadable],
+    request: Callable[[Subject], Query[_Reply]],
+    unreadable: Callable[[str, str], _Reply],
+) -> list[_Reply]:
+    replies: dict[int, _Reply] = {}
+    errors: list[ScenedexError] = []
+
+    def keep(index: int, reply: _Reply) -> None:
+        replies[index] = reply
+        dispatcher.watcher.progress("Querying", len(replies), None)
+
+    def fail(index: int, name: str, error: ScenedexError) -> None:
+        if not isinstance(error, UnreadableImageError):
+            raise error
+        errors.append(error)
+        keep(index, unreadable(name, str(error)))
+
+    for index, subject in enumerate(asked):
+        if isinstance(subject, Unreadable):
+            fail(index, subject.path, UnreadableImageError(f"{subject.path}: {subject.cause}"))
+        else:
+            dispatcher.submit(Task(request(subject), partial(keep, index), partial(fail, index, subject.name)))
+    dispatcher.drain()
+    if errors and len(errors) == len(replies):
+        raise errors[0]
+    return [replies[index] for index in range(len(replies))]

@@ -1,0 +1,66 @@
+"""Labelling, removing and undoing."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query, Response
+
+from scenedex.collection import Collection
+from scenedex.curate.history import EditInfo
+from scenedex.model.predict import Prediction, Suspect
+from scenedex.web.replies import reply
+from scenedex.web.routes.parameters import MOST, Count, Ids, with_records
+from scenedex_storage.catalog.filter import Filter
+from scenedex_workers import limits
+
+
+@dataclass(frozen=True)
+class Changed:
+    changed: int
+
+
+def router(collection: Collection) -> APIRouter:
+    router = APIRouter(prefix="/api", tags=["edits"])
+
+    def known(ids: list[str]) -> list[str]:
+        """`Collection` also takes paths, which clients may not name."""
+        return [collection.image(each).id for each in ids]
+
+    @router.post("/labels", response_model=Changed)
+    def label(ids: Ids, label: Annotated[str | None, Body(max_length=limits.LABEL_CHARACTERS)]) -> Response:
+        """Set these images' label, or clear it with null. A `fit` job then trains on it."""
+        return reply(Changed(collection.label(known(ids), label, fit=False)))
+
+    @router.post("/labels/rename", response_model=Changed)
+    @with_records
+    def rename(old: Annotated[str, Body()], new: Annotated[str, Body()], filter: Filter) -> Response:
+        """Rename a label, or merge it into another."""
+        return reply(Changed(collection.rename_label(old, new, filter=filter, fit=False)))
+
+    @router.get("/labels/suspects", response_model=list[Suspect])
+    @with_records
+    def suspects(filter: Filter, limit: Count = 50) -> Response:
+        """The labels most likely to be wrong."""
+        return reply(collection.suspects(limit=limit, filter=filter))
+
+    @router.get("/labels/suggestions", response_model=list[Prediction])
+    def suggestions(name: Annotated[list[str], Query(max_length=100)], each: Count = 10) -> Response:
+        """Unlabelled images that an image-text model finds for each class `name`."""
+        return reply(collection.suggest(name, each=each))
+
+    @router.post("/remove", response_model=Changed)
+    def remove(ids: Ids) -> Response:
+        """Take these images out of the collection. Their files stay."""
+        return reply(Changed(collection.remove(known(ids))))
+
+    @router.get("/history", response_model=list[EditInfo])
+    def history(limit: Annotated[int, Query(ge=0, le=MOST)] = 50) -> Response:
+        """The label edits and removals that can be undone, newest first."""
+        return reply(collection.history(limit=limit))
+
+    @router.post("/undo", response_model=EditInfo)
+    def undo(edit: int | None = None) -> Response:
+        """Take back the newest edit. With its id as `edit`, a repeated request undoes no second one."""
+        return reply(collection.undo(edit))
+
+    return router

@@ -1,0 +1,81 @@
+"""The entry that takes an edit back, whatever ingests and compactions have done since."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scenedex_storage.catalog.attributes import State
+from scenedex_storage.catalog.edits import CONTENT_LABEL, FILE_LABEL, columns
+from scenedex_storage.catalog.entry import Change, Edit, Entry
+from scenedex_storage.catalog.log import Log, entry_key
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.errors import DamagedObjectError, MissingObjectError
+from scenedex_storage.format.columns import Table
+
+
+def edits(log: Log, catalog: Catalog) -> Iterator[tuple[Edit, Entry]]:
+    """The edits that have not been undone, newest first, as far back as the log can be read."""
+    sequence = catalog.newest_edit
+    while sequence:
+        try:
+            entry = log.read(entry_key(sequence))[1]
+        except (MissingObjectError, DamagedObjectError):
+            return
+        assert entry.change.edit
+        yield entry.change.edit, entry
+        sequence = entry.change.edit.earlier
+
+
+def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
+    """The entry that undoes the newest edit, and how many images it cannot bring back because they were erased."""
+    change = Change(newest_edit=edit.earlier)
+    if edit.kind == "remove":
+        files, erased = _restored_files(catalog, edit, entry)
+        return Entry(change, files), erased
+    files = _file_labels(catalog, edit, entry) if entry.files else {}
+    return Entry(change, files, _content_labels(catalog, entry) if entry.contents else {}), 0
+
+
+def _restored_files(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Table, int]:
+    rows = catalog.rows_at(catalog.find(entry.files["id"]))
+    untouched = (rows["state"] == State.REMOVED) & (rows["version"] == edit.id)  # An ingest may have added it again.
+    rows["state"], rows["version"] = entry.files_before["state"], catalog.sequence + 1
+    rows = rows[untouched]
+    erased = np.flatnonzero((rows["state"] == State.IMAGE) & ~catalog.has_families(rows["shard"], []))
+    twins = catalog.one_with_content(rows["hash"][erased])  # An identical file has the same blocks.
+    for name in ("shard", "slot"):
+        rows[name][erased] = catalog.files.at(name, twins)
+    return columns(np.delete(rows, erased[twins < 0]), "state", "version", "shard", "slot"), int((twins < 0).sum())
+
+
+def _file_labels(catalog: Catalog, edit: Edit, entry: Entry) -> Table:
+    """The edited files, and those that have taken a label from them since, unless a source has given another."""
+    before, positions = entry.files_before, catalog.find(entry.files["id"])
+    hashes, first = np.unique(before["hash"], return_index=True)
+    which, twins = catalog.with_content(hashes, removed_too=True)
+    later = (catalog.files["version"][twins] > edit.id) & ~np.isin(twins, positions)
+    rows = catalog.rows_at(np.concatenate([positions, twins[later]]))
+    origins = np.concatenate([np.arange(len(positions)), first[which[later]]])
+    unchanged = np.logical_and.reduce([rows[name] == entry.files[name][origins] for name in FILE_LABEL])
+    for name in FILE_LABEL:
+        rows[name] = before[name][origins]
+    return columns(rows[unchanged], *FILE_LABEL)
+
+
+def _content_labels(catalog: Catalog, entry: Entry) -> Table:
+    """The edited contents, and those that have inherited a label from them since, by an edit of their file."""
+    before, contents = entry.contents_before, catalog.contents
+    origins = np.full(len(contents), -1)  # For each content, its row in the edit.
+    edited = contents.find(before["hash"])
+    origins[edited] = np.arange(len(edited))
+    heirs = np.setdiff1d(np.flatnonzero(contents["inherited_from"]), edited)
+    parents = contents.find(contents["inherited_from"][heirs])
+    while len(next_ := np.flatnonzero((origins[heirs] < 0) & (origins[parents] >= 0))):
+        origins[heirs[next_]] = origins[parents[next_]]
+    found = np.flatnonzero(origins >= 0)
+    for name in ("label", "label_version"):
+        found = found[contents[name][found] == entry.contents[name][origins[found]]]
+    restored = {name: before[name][origins[found]] for name in CONTENT_LABEL} | {"hash": contents["hash"][found]}
+    inherited = np.isin(found, heirs)
+    restored["inherited_from"][inherited] = contents["inherited_from"][found[inherited]]
+    return restored

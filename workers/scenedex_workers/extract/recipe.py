@@ -1,0 +1,74 @@
+"""A collection's feature set and settings, and the block families that follow from them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from scenedex_storage.errors import UsageError
+from scenedex_workers.extract.families import FAMILIES, SETS
+from scenedex_workers.extract.pretrained import Network
+from scenedex_workers.vision.corner_settings import CornerSettings
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+OTHER_RELEASE = "the model was fitted on the features of another release; run `scenedex fit`"
+NEEDS_TEXT_MODEL = (
+    "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is computed for each image."""
+
+    features: str = "rich"
+    corners: CornerSettings = field(default_factory=CornerSettings)
+    network: Network | None = None
+
+    def __post_init__(self) -> None:
+        if self.features not in SETS:
+            raise UsageError(f"there is no feature set {self.features!r}; choose {', '.join(SETS)}")
+
+    @classmethod
+    def of(cls, stored: dict[str, Any] | None) -> "Recipe":
+        return msgspec.convert(stored or {}, cls)
+
+    def stored(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self), families=self.indexed_families)
+
+    def is_stored_as(self, stored: dict[str, Any]) -> bool:
+        """Whether `stored` is this recipe, with today's extractors. Format 1 names none, since all were at 1."""
+        first = [re.sub(r"@\d+", "@1", family) for family in self.indexed_families]
+        return Recipe.of(stored) == self and stored.get("families", first) == self.indexed_families
+
+    @property
+    def corner_family(self) -> str:
+        return FAMILIES["corners"].name_in(self)
+
+    @property
+    def descriptor_families(self) -> list[str]:
+        """The families that the descriptor is made from."""
+        return [family.name_in(self) for family in FAMILIES.values() if self.features in family.describes]
+
+    @property
+    def indexed_families(self) -> list[str]:
+        """The families that a segment is made from."""
+        return [family.name_in(self) for family in FAMILIES.values() if family.indexed] + self.descriptor_families
+
+    @property
+    def families(self) -> list[str]:
+        return [family.name_in(self) for family in FAMILIES.values() if self.features in family.stored_by]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeChange:
+    """What a user asks to change in a collection's recipe. `model` is a pretrained model's hub name or folder."""
+
+    features: str | None = None
+    model: str | None = None
+    corners: CornerSettings | None = None
+
+    def __post_init__(self) -> None:
+        if Recipe(self.features or "deep").features != "deep" and self.model:
+            raise UsageError("a model goes with `--features deep`")

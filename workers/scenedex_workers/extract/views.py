@@ -1,0 +1,27 @@
+"""The sizes of a picture that extractors share."""
+
+import cv2
+
+from scenedex_workers.arrays import Array
+from scenedex_workers.vision.resizing import SIDE, fit_within, square
+
+
+class Views:
+    """`gray` is a square of 256 pixels, and `small` keeps its shape within one. Each is made when first asked for."""
+
+    def __init__(self, rgb: Array) -> None:
+        self.rgb = rgb
+        self._gray: Array | None = None
+        self._small: Array | None = None
+
+    @property
+    def gray(self) -> Array:
+        if self._gray is None:
+            self._gray = square(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY))
+        return self._gray
+
+    @property
+    def small(self) -> Array:
+        if self._small is None:
+            self._small = fit_within(self.rgb, SIDE)
+        return self._small

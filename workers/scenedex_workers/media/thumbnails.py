@@ -1,0 +1,23 @@
+"""The small JPEG that is stored of each image."""
+
+import numpy as np
+import simplejpeg
+
+from scenedex_workers.arrays import Array
+from scenedex_workers.vision.copies import Likeness
+
+_BYTES = 10_500  # A third of what an image may take in the store.
+_QUALITIES = (60, 40, 25, 12)
+
+
+def encode(small: Array) -> bytes:
+    """A JPEG of an image that is 256 pixels long, at the best quality that fits the budget."""
+    for quality in _QUALITIES:
+        data: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(small), quality, colorsubsampling="420")
+        if len(data) <= _BYTES:
+            break
+    return data
+
+
+def likeness_of(thumbnail: bytes) -> Likeness:
+    return Likeness.of(simplejpeg.decode_jpeg(thumbnail))

@@ -1,0 +1,55 @@
+"""What a query is about, and its answers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a query is about: an image's bytes, the id of one in the collection, or words."""
+
+    name: str
+    data: bytes | None = None
+    id: str | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    path: str
+    score: float
+    label: str | None
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The matches for one query, best first. `error` is set when one of many queries could not be read."""
+
+    query: str
+    results: list[Match]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Guess:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The likeliest label of one image, and the `top` guesses. With an `error` there is no label."""
+
+    path: str
+    label: str | None
+    confidence: float
+    top: list[Guess]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class CornerMatch:
+    """Corners as x, y in the 756x504 frame and 1 for those that have a partner in the other image."""
+
+    query: list[tuple[int, int, int]]
+    image: list[tuple[int, int, int]]

@@ -11,7 +11,7 @@ from measuring import one_core, report, seconds
 from PIL import Image
 
 from scenedex import Collection
-from scenedex_workers.extract.recipe import DEFAULT_MODEL
+from scenedex_workers.extract.pretrained import DEFAULT_MODEL
 
 
 def measure(given, scratch):

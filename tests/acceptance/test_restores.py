@@ -65,3 +65,13 @@ def test_a_server_and_its_worker_follow_a_store_that_is_made_anew(store, source,
         assert len(found) == 3
         assert client.post("/api/labels", json={"ids": [found[0]["id"]], "label": "mine"}).json() == {"changed": 1}
     assert Collection(store).status().labels == {"mine": 1}
+
+
+def test_another_history_copied_over_the_store_is_refused(store, scenes, tmp_path):
+    running, other = Collection(store), shutil.copytree(store, tmp_path / "other")
+    Collection(other).label(scenes / "blobs/0.jpg", "theirs", fit=False)
+    for turn in range(3):
+        running.label(scenes / "blobs/0.jpg", f"turn {turn}", fit=False)
+    shutil.copytree(other, store, dirs_exist_ok=True)
+    with pytest.raises(ScenedexError, match="does not follow"):
+        running.label(scenes / "blobs/0.jpg", "lost", fit=False)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from faults import Crash, InProcess, StoreFaults
 from pictures import save, scene, write_scenes
-from PIL import ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance
 from product import counts, follow, held, run, upload
 
 from scenedex import Collection
@@ -157,6 +157,100 @@ def test_a_moved_folder_ends_with_each_image_once_and_its_label(collection, sour
         ingest(elsewhere, prune=False)
     ingest(elsewhere)
     assert held(collection) == {path.replace(str(source), str(elsewhere)): label for path, label in before.items()}
+
+
+def test_files_that_changed_while_their_folder_moved_keep_their_labels(collection, source, ingest):
+    files = write_scenes(source, 4)
+    ingest(labels="folders")
+    collection.label(files[0], "mine", fit=False)
+    save(ImageEnhance.Brightness(scene(0)).enhance(1.1), files[0])
+    files[1].write_bytes(files[1].read_bytes() + b"a tag")
+    save(scene(99), files[2])
+    elsewhere = source.rename(source.with_name("elsewhere"))
+    ingest(elsewhere)
+    assert {os.path.relpath(path, elsewhere): label for path, label in held(collection).items()} == {
+        "blobs/0.jpg": "mine",
+        "boxes/1.jpg": "boxes",
+        "lines/2.jpg": None,
+        "blobs/3.jpg": "blobs",
+        "../images/lines/2.jpg": "lines",
+    }
+
+
+def test_a_link_left_behind_does_not_hide_the_old_paths(collection, source, ingest):
+    files = write_scenes(source, 4)
+    ingest()
+    files[0].unlink()
+    source.symlink_to(source.rename(source.with_name("elsewhere")))
+    assert len(ingest()) == 4
+    assert collection.remove(source) == 1
+    assert sorted(ingest()) == ["1.jpg", "2.jpg", "3.jpg"]
+
+
+def test_one_copied_file_does_not_make_an_unplugged_disk_a_moved_folder(collection, source, ingest, caplog):
+    disk = source.with_name("disk")
+    shutil.copy2(write_scenes(disk, 3)[0], source / "favourite.jpg")
+    ingest(disk)
+    disk.rename(disk.with_name("unplugged"))
+    assert (len(ingest()), caplog.messages) == (4, [])
+
+
+@pytest.mark.parametrize("first", ["inbox", "album"])
+def test_a_new_photo_gets_no_label_when_the_move_takes_two_ingests(collection, source, ingest, first):
+    file = save(scene(0), source / "inbox/new.jpg")
+    save(scene(1), source / "album/1.jpg")
+    ingest()
+    collection.label(file, "mine", fit=False)
+    file.rename(source / "album/0.jpg")
+    save(scene(2), file)
+    ingest(source / first)
+    assert ingest() == {"new.jpg": None, "0.jpg": "mine", "1.jpg": None}
+
+
+def test_a_sources_labels_follow_a_swap_that_takes_two_ingests(collection, source, ingest):
+    cat, dog = save(scene(0), source / "cat/a.jpg"), save(scene(1), source / "dog/b.jpg")
+    ingest(labels="folders")
+    save(scene(1), cat), save(scene(0), dog)
+    ingest(cat)
+    assert ingest(dog) == {"a.jpg": "dog", "b.jpg": "cat"}
+
+
+def test_another_invoice_on_the_same_form_gets_no_label(collection, source, ingest):
+    def invoice(customer):
+        page = Image.new("L", (600, 800), "white")
+        for line, text in enumerate(["INVOICE", customer, *["Consulting, 3 days"] * 9]):
+            ImageDraw.Draw(page).text((50, 50 + 60 * line), text, font_size=24)
+        return save(page, source / "invoice.png")
+
+    file = invoice("Total 1,200.00")
+    ingest()
+    collection.label(file, "paid", fit=False)
+    file.rename(source / "old.png")
+    invoice("Total 87.50")
+    assert ingest() == {"old.png": "paid", "invoice.png": None}
+
+
+def test_the_latest_edit_wins_when_a_retouching_is_undone(collection, source, ingest):
+    file = save(scene(0), source / "a.jpg")
+    ingest()
+    collection.label(file, "wrong", fit=False)
+    save(ImageEnhance.Brightness(scene(0)).enhance(1.1), file)
+    ingest()
+    collection.label(file, "right", fit=False)
+    save(scene(0), file)
+    assert ingest() == {"a.jpg": "right"}
+
+
+@pytest.mark.parametrize("prune", [True, False])
+def test_a_sources_correction_wins_after_a_move_and_back(source, ingest, prune):
+    first, labels = write_scenes(source, 2)[0], source.parent / "labels.csv"
+    labels.write_text("0.jpg,wrong")
+    ingest(labels=labels)
+    second = first.rename(first.with_name("moved.jpg"))
+    labels.write_text("moved.jpg,right")
+    ingest(labels=labels, prune=prune)
+    second.rename(first)
+    assert ingest() == {"0.jpg": "right", "1.jpg": None}
 
 
 def test_a_prefix_that_moved_is_pruned_and_a_copied_one_is_not(collection, source, ingest, prefix):

@@ -283,3 +283,19 @@ def test_a_checkpoint_of_another_history_is_ignored(store, scenes, tmp_path, mon
     Collection(other).label(scenes / "blobs/0.jpg", "theirs", fit=False)
     shutil.copytree(other / "checkpoints", store / "checkpoints")
     assert held(Collection(store))[str(scenes / "blobs/0.jpg")] == "ours"
+
+
+@pytest.mark.parametrize("sources", ["away"], indirect=True)
+def test_a_repair_keeps_the_segments_of_images_that_wait(lived, sources, tmp_path):
+    store = shutil.copytree(lived / "store", tmp_path / "store")
+    for file in [file_of(store, "shard"), file_of(store, "projection")]:
+        file.unlink()
+    before = ranking(Collection(store), jpeg(scene(99)), "corners")
+    assert len(Collection(store).verify(repair=True).remaining) == 2
+    assert ranking(Collection(store), jpeg(scene(99)), "corners") == before
+
+
+def test_a_lost_head_is_found_and_written_again(store):
+    (store / "head").unlink()
+    assert Collection(store).verify(repair=True).damaged == ["head"]
+    assert (store / "head").exists()

@@ -16,7 +16,7 @@ from product import blocks, counts, require, run
 from services import Server, free_port
 
 from scenedex import Collection, ScenedexError, Watcher
-from scenedex_workers.extract.recipe import DEFAULT_MODEL
+from scenedex_workers.extract.pretrained import DEFAULT_MODEL
 
 
 @pytest.fixture

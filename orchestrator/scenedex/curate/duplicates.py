@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 from joblib import cpu_count
 
-from scenedex.ingest.prune import remedy_for
+from scenedex.ingest.moves import remedy_for
 from scenedex.ingest.sources.found import Unreadable
 from scenedex.ingest.sources.presence import Presence
 from scenedex.model.fit import WAITING

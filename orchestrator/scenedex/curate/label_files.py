@@ -19,6 +19,7 @@ from scenedex.output.escaping import unguarded
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.columns import Array
+from scenedex_storage.stores.addresses import check_location
 from scenedex_workers import limits
 
 # Column headings, without case, spaces or punctuation, the most telling first.
@@ -68,6 +69,7 @@ def clean_label(label: str) -> str:
 
 def read_text(file: Location) -> str:
     """A text file in UTF-8, or in UTF-16 with its byte-order mark."""
+    check_location(os.fspath(file), "labels and lists are read from local files")
     try:
         data = Path(file).read_bytes()
         return data.decode(json.detect_encoding(data))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scenedex.ingest.sources.listing import canonical
+from scenedex.ingest.sources.listing import as_stored
 from scenedex_storage.catalog.entry import image_ids
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.snapshot import Catalog
@@ -20,7 +20,7 @@ def select(catalog: Catalog, images: Sequence[str] | None, filter: Filter, *, fa
     """
     if images is None:
         return filter.positions(catalog)
-    paths = list(map(canonical, images))
+    paths = as_stored(catalog, images)
     by_id = np.array([int(image, 16) if re.fullmatch("[0-9a-f]{16}", image) else 0 for image in images], np.uint64)
     exact = np.column_stack([catalog.find(image_ids(paths)), catalog.find(by_id)])
     exact[exact >= 0] = np.where(catalog.are_images(exact[exact >= 0]), exact[exact >= 0], -1)

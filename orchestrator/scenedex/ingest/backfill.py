@@ -8,7 +8,8 @@ from scenedex.ingest.run import Ingest
 from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import ScenedexError
-from scenedex_workers.extract.recipe import DEFAULT_MODEL, Recipe, RecipeChange
+from scenedex_workers.extract.pretrained import DEFAULT_MODEL
+from scenedex_workers.extract.recipe import Recipe, RecipeChange
 from scenedex_workers.tasks.messages import Identify
 
 

@@ -18,7 +18,7 @@ from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.catalog.tables import missing_value
 from scenedex_storage.catalog.texts import TEXT, Texts
-from scenedex_storage.format.columns import Array, Table
+from scenedex_storage.format.columns import Array, Table, take
 from scenedex_storage.format.objects import Ref
 from scenedex_storage.format.shards import shard_number
 from scenedex_workers.tasks.messages import Extracted
@@ -98,8 +98,9 @@ class Committer:
             if not len(written):
                 return Entry(change) if usable else None
             rows, paths = rows[written], [batch.found[index].path for index in written]
-            files, contents = inherit(catalog, self.start, rows, paths)
-            return Entry(change, columns_of(rows, paths) | files, catalog.contents.merged([measures, contents]))
+            files, contents = inherit(self._log.objects, catalog, rows, paths)
+            measured = measures and take(measures, np.flatnonzero(np.isin(measures["hash"], rows["hash"])))
+            return Entry(change, columns_of(rows, paths) | files, catalog.contents.merged([measured, *contents]))
 
         self._log.commit(decide)
         self._log.checkpoint(factor=_CHECKPOINT_FACTOR)

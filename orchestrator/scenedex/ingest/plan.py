@@ -72,7 +72,8 @@ class Planner:
         same_file, settled, failing = self._compare(rows, old)
         same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
         dated = ~np.isnat(old["modified"]) | np.isnat(rows["modified"])
-        unchanged = settled & dated & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        back = catalog.files.at("missing", catalog.find(rows["id"]))  # It may have been relabelled elsewhere.
+        unchanged = settled & dated & ~back & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
         self._committer.counts["unchanged"] += int(unchanged.sum())
         for index in np.flatnonzero(failing):
             self._committer.count_failure(batch.found[index].path, catalog.texts[old["cause"][index]])

@@ -11,15 +11,16 @@ import numpy as np
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.inherit import take_back
+from scenedex.ingest.moves import Moves
 from scenedex.ingest.plan import Planner
-from scenedex.ingest.prune import absent_from, mark_missing, moved_away, tell_of_leftovers
+from scenedex.ingest.prune import absent_from, mark_missing
 from scenedex.ingest.report import IngestReport
 from scenedex.ingest.sources.found import Found, Listed, Unreadable
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, archive_of
 from scenedex_storage.catalog.edits import remove_files
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.errors import CancelledError, ScenedexError
+from scenedex_storage.errors import CancelledError, RefusedError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_storage.stores.retry import retry_for
@@ -27,7 +28,7 @@ from scenedex_workers.extract.recipe import Recipe
 
 
 class Ingest:
-    """Use it in a `with` block: on Ctrl-C or a cancellation, it commits what is done."""
+    """Use it in a `with` block: on Ctrl-C, a cancellation or a refused key, it commits what is done."""
 
     def __init__(
         self,
@@ -50,7 +51,7 @@ class Ingest:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._dispatcher.abandon()
         with suppress(ScenedexError), retry_for(0):
-            if isinstance(error, KeyboardInterrupt | CancelledError):
+            if isinstance(error, KeyboardInterrupt | CancelledError | RefusedError):
                 self._committer.commit(now=True)
             self._batcher.close()
 
@@ -75,13 +76,14 @@ class Ingest:
         """
         log, catalog = self._log, self._log.refresh()
         arrived = self._committer.arrived(catalog)
-        take_back(log, arrived)
-        moved = moved_away(catalog, arrived, self.was_listed)
-        absent = np.union1d(moved, absent_from(catalog, self._whole, self.was_listed))
+        take_back(log, arrived, self._dispatcher.watcher)
+        moves = Moves(log, arrived, self.was_listed)
+        moves.hand_on_labels()
+        absent = np.union1d(moves.positions, absent_from(catalog, self._whole, self.was_listed))
         dropped = absent if prune else absent[~catalog.are_images(absent)]
         removed = remove_files(log, dropped, pruned_since=self._committer.start.sequence)
         mark_missing(log, absent, self.was_listed)
-        tell_of_leftovers(log.catalog, moved, self._dispatcher.watcher)
+        moves.tell_of_leftovers(self._dispatcher.watcher)
         self._committer.finish(settled=True)
         return removed
 

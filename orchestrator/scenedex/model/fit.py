@@ -65,14 +65,21 @@ def update_index(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> No
     if refit and not len(catalog.positions()):
         raise NotFoundError("the collection has no images to fit on")
     if refit or (len(catalog.positions()) and staleness.needs_fitting(catalog)):
-        # A new projection would leave out the images that wait for a repair, and the old one has their vectors.
-        waiting = catalog.waiting()
-        lost = len(waiting) - len(catalog.having(waiting, Recipe.of(catalog.recipe).indexed_families))
-        if not (lost and catalog.model):
+        lost = count_left_out(catalog)
+        if lost and catalog.model:  # The old segments have their vectors.
+            if refit:
+                raise ScenedexError(f"a fit would leave out {lost:,} images; {WAITING}")
+        else:
+            if lost:
+                dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
             fit_projection(log, dispatcher)
-        elif refit:
-            raise ScenedexError(f"a fit would leave out {lost:,} images; {WAITING}")
     log.retrying(lambda: catch_up(log, dispatcher))
+
+
+def count_left_out(catalog: Catalog) -> int:
+    """How many images a new projection would leave out, because they wait for a repair."""
+    waiting = catalog.waiting()
+    return len(waiting) - len(catalog.having(waiting, Recipe.of(catalog.recipe).indexed_families))
 
 
 def ensure_index(workspace: Workspace, timeouts: Timeouts | None = None) -> None:
@@ -112,7 +119,7 @@ class _Fit:
         self._scratch: set[str] = set()
 
     def fit_projection(self, catalog: Catalog) -> None:
-        recipe, images = Recipe.of(catalog.recipe), len(catalog.positions())
+        recipe, images = Recipe.of(catalog.recipe), len(catalog.positions()) - count_left_out(catalog)
         if not len(rows := distinct_contents(catalog, recipe.indexed_families)):
             return
         solved = self._solve(recipe, rows)

@@ -9,7 +9,7 @@ from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.report import NAMED
 from scenedex.ingest.run import Ingest
 from scenedex.ingest.sources.presence import Presence
-from scenedex.model.fit import fit_projection, update_classifier
+from scenedex.model.fit import count_left_out, fit_projection, update_classifier
 from scenedex.model.index import catch_up
 from scenedex.upkeep.compact import live_slots, rewrite_shards, sweep
 from scenedex.upkeep.verify import VerifyReport
@@ -19,7 +19,7 @@ from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.format import shards
-from scenedex_storage.format.objects import Objects, Ref
+from scenedex_storage.format.objects import HEAD, Objects, Ref
 from scenedex_workers.extract.recipe import Recipe
 
 
@@ -27,6 +27,8 @@ def repair_store(log: Log, dispatcher: Dispatcher, report: VerifyReport) -> Veri
     damaged = set(report.damaged)
     if any(key.startswith("log/") for key in damaged):
         log.restart()
+    if HEAD in damaged:
+        log.write_head(log.catalog.sequence, log.catalog.digest)
     for key in damaged:
         if key.startswith("checkpoints/"):
             log.objects.store.delete(key)
@@ -79,7 +81,7 @@ def _lost_families(objects: Objects, ref: Ref) -> tuple[str, ...]:
 def _extract_again(log: Log, dispatcher: Dispatcher) -> None:
     """Read the waiting images whose files are there and unchanged. An identical file serves as well."""
     _borrow_from_twins(log)
-    catalog, presence = log.catalog, Presence()
+    catalog, presence = log.catalog, Presence(links_too=True)
     waiting = catalog.waiting()
     known = zip(catalog.paths(waiting), catalog.rows_at(waiting)[["size", "stamp", "hash"]].tolist(), strict=True)
     present = waiting[np.fromiter((presence.holds(path, *row) for path, row in known), bool, len(waiting))]
@@ -102,7 +104,7 @@ def _borrow_from_twins(log: Log) -> None:
 
 def _rebuild_model(log: Log, dispatcher: Dispatcher, damaged: set[str]) -> None:
     catalog = log.refresh()
-    if catalog.model and catalog.model.projection in damaged:
+    if catalog.model and catalog.model.projection in damaged and not count_left_out(catalog):
         fit_projection(log, dispatcher)
     if not (model := log.catalog.model) or model.projection in damaged:
         return

@@ -11,6 +11,7 @@ from scenedex.progress import Watcher
 from scenedex_storage.catalog.log import Log, checkpoint_key, entry_key
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
+from scenedex_storage.format.objects import HEAD
 
 _Result = TypeVar("_Result")
 _READERS = 4
@@ -38,6 +39,8 @@ def verify_store(log: Log, watcher: Watcher) -> VerifyReport:
     catalog = log.catalog
     keys = sorted(catalog.referenced())
     failed = _damaged_history(log, catalog, watcher)
+    if catalog.format > 1 and catalog.sequence and not log.head():
+        failed.append(HEAD)
     intact = _each(watcher, "Verifying", keys, lambda key: log.objects.is_intact(catalog.objects[key]))
     lost = [key for key, whole in zip(keys, intact, strict=True) if not whole or catalog.objects[key].lost]
     needed = log.refresh().referenced()  # What another writer has replaced meanwhile is no loss.

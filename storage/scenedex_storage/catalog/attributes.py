@@ -56,7 +56,8 @@ ROW = np.dtype(
 
 OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or ()} | {
     "missing": np.dtype("?"),  # An ingest saw that the file is gone.
-    "replaced": np.dtype("<u8"),  # The content whose label this file took over, until an ingest has checked that.
+    "replaced": np.dtype("<u8"),  # The content whose label this file took over, until that has been checked.
+    "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.
     "carried": np.dtype("?"),  # `given` was taken over in that way.
     "split": TEXT,
     "issues": TEXT,  # Names, split by commas.
@@ -77,4 +78,11 @@ OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "label": TEXT,  # A person's label. It may be empty, and still come first.
     "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
     "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.
+    "original": np.dtype("<u8"),  # The content that its file had before all its edits in place.
+    # The label of the last labelled file that changed to another content, and the entry since which it is gone.
+    "left_given": TEXT,
+    "left_giver": np.dtype("u1"),
+    "left_given_version": np.dtype("u1"),
+    "left_renamed": TEXT,
+    "left_version": np.dtype("<i8"),
 }

@@ -68,7 +68,7 @@ class Log:
         self._checkpointed = self.catalog.sequence
         while True:
             try:
-                self._follow(self._head(), look_ahead=True)
+                self._follow(self.head(), look_ahead=True)
                 return
             except DamagedLogError:
                 if not self._skip_to_start():
@@ -76,7 +76,7 @@ class Log:
 
     def refresh(self) -> Catalog:
         """The snapshot with the entries that others have committed."""
-        catalog, head = self.catalog, self._head()
+        catalog, head = self.catalog, self.head()
         current = head == (catalog.sequence, catalog.digest) and not self._replaced
         if current and self._digest_of(entry_key(catalog.sequence + 1)) is None:
             return catalog
@@ -90,6 +90,8 @@ class Log:
         with self._writing:
             while (entry := decide(catalog := self._before_writing())) is not None:
                 self.objects.upgrade()
+                if catalog.format == 1 or not catalog.sequence:  # So that no entry of format 2 is ever without one.
+                    self.write_head(catalog.sequence, catalog.digest)
                 if catalog.format == 1:
                     self._append(catalog, format_1.upgrade(catalog))
                 elif self._append(catalog, entry):
@@ -138,8 +140,18 @@ class Log:
         names = (found.key.partition("/")[2] for found in self._store.list(folder, after))
         return sorted(map(int, filter(str.isdecimal, names)))
 
+    def head(self) -> tuple[int, int] | None:
+        """The number and digest of a recent entry. Without it, the loss of the last entries could not be seen."""
+        try:
+            return Bundle.of(HEAD, self._store.get(HEAD)).meta(tuple[int, int])
+        except (MissingObjectError, DamagedObjectError):
+            return None
+
+    def write_head(self, sequence: int, digest: int) -> None:
+        self._store.replace(HEAD, bundle.pack({}, (sequence, digest)))
+
     def _before_writing(self) -> Catalog:
-        head = self._head()
+        head = self.head()
         return self._follow(head, look_ahead=head != (self.catalog.sequence, self.catalog.digest))
 
     def _append(self, catalog: Catalog, entry: Entry) -> bool:
@@ -153,7 +165,7 @@ class Log:
             if self.catalog is catalog:
                 self.catalog = catalog.after([(sequence, digest, entry)])
         with suppress(ScenedexError):  # The commit stands without it.
-            self._store.replace(HEAD, bundle.pack({}, (sequence, digest)))
+            self.write_head(sequence, digest)
         return True
 
     def _follow(self, head: tuple[int, int] | None, *, look_ahead: bool) -> Catalog:
@@ -171,8 +183,16 @@ class Log:
                 catalog = catalog.after(self._entries_after(catalog))
             if catalog.sequence < newest:
                 raise self._damage(catalog.sequence + 1, "is missing")
+            if head and catalog.start <= head[0] < catalog.sequence and not self._leads_on(*head):
+                raise self._damage(head[0] + 1, "does not follow the entry before it")
             self.catalog = catalog
             return catalog
+
+    def _leads_on(self, sequence: int, digest: int) -> bool:
+        """Whether the next entry follows this one. It does not after another history was copied over the store."""
+        with suppress(MissingObjectError, DamagedObjectError):
+            return self.read(entry_key(sequence + 1))[1].previous in (0, digest)
+        return True
 
     def _entries_after(self, catalog: Catalog) -> Iterator[tuple[int, int, Entry]]:
         sequence, previous = catalog.sequence + 1, catalog.digest
@@ -200,13 +220,6 @@ class Log:
         try:
             return bundle.digest(self._store.get(key, 0, bundle.LEAD_BYTES))
         except MissingObjectError:
-            return None
-
-    def _head(self) -> tuple[int, int] | None:
-        """The number and digest of a recent entry. Without it, the loss of the last entries could not be seen."""
-        try:
-            return Bundle.of(HEAD, self._store.get(HEAD)).meta(tuple[int, int])
-        except (MissingObjectError, DamagedObjectError):
             return None
 
     def _from_checkpoint(self) -> Catalog:

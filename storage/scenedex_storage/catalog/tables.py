@@ -53,9 +53,9 @@ class KeyedTable:
         return {name: np.full(count, missing_value(self._types[name]), self._types[name]) for name in names}
 
     def merged(self, updates: Iterable[Table]) -> Table:
-        """Several updates as one. A value that none of them sets stays as it is."""
-        if len(tables := [update for update in updates if update]) < 2:
-            return tables[0] if tables else {}
+        """Several updates as one. Of values for one key the last wins, and one that none sets stays as it is."""
+        if not (tables := [update for update in updates if update]):
+            return {}
         keys = np.unique(np.concatenate([table[self._key] for table in tables]))
         positions = self.find(keys)
         merged = {name: self.at(name, positions) for table in tables for name in table}

@@ -43,7 +43,12 @@ class Bucket:
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
-            response = self._client.get_object(self.name, key, offset, length or 0)
+            try:
+                response = self._client.get_object(self.name, key, offset, length or 0)
+            except ErrorResponse as refusal:
+                if refusal.status == 416 and self._for_store:  # As a file reads past its end; the checksums tell.
+                    return b""
+                raise
             try:
                 return response.read()
             finally:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from scenedex_storage.errors import MissingObjectError, ScenedexError
+from scenedex_storage.errors import MissingObjectError, RefusedError, ScenedexError
 from scenedex_storage.stores.protocol import StoredObject
 
 _REMEDIES = {
@@ -77,7 +77,8 @@ class FolderStore:
             yield
         except OSError as error:
             remedy = f"; {_REMEDIES[error.errno]}" if error.errno in _REMEDIES else ""
-            raise ScenedexError(f"cannot {action} the store {self.url}: {error.strerror}{remedy}") from error
+            kind = RefusedError if error.errno in (errno.EROFS, errno.EACCES) else ScenedexError
+            raise kind(f"cannot {action} the store {self.url}: {error.strerror}{remedy}") from error
 
 
 def _make_folder(folder: Path) -> None:

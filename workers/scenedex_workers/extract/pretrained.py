@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+DEFAULT_MODEL = "facebook/dinov2-small"
+
 
 @dataclass(frozen=True)
 class Network:

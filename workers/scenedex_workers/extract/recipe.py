@@ -11,7 +11,6 @@ from scenedex_workers.extract.families import FAMILIES, SETS
 from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.vision.corner_settings import CornerSettings
 
-DEFAULT_MODEL = "facebook/dinov2-small"
 OTHER_RELEASE = "the model was fitted on the features of another release; run `scenedex fit`"
 NEEDS_TEXT_MODEL = (
     "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"

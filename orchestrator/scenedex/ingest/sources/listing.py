@@ -2,16 +2,18 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xxhash
 
 from scenedex.ingest.sources import archives
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of, wall_clock
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
+from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
 from scenedex_storage.stores.addresses import check_location
@@ -33,6 +35,23 @@ def canonical(source: Location) -> str:
     if not text or "\0" in text:
         raise UsageError(f"{text!r} is not a file, a folder or an s3:// address")
     return os.path.realpath(os.path.expanduser(text))
+
+
+def as_stored(catalog: Catalog, sources: Sequence[str]) -> list[str]:
+    """The same for each, unless the collection still has files under it from before a part of it became a link."""
+    paths = list(map(canonical, sources))
+    literal = [
+        path if "://" in path else os.path.abspath(os.path.expanduser(source))
+        for source, path in zip(sources, paths, strict=True)
+    ]
+    linked = [ours for ours, path in zip(literal, paths, strict=True) if ours != path]
+    stale = catalog.under(catalog.present(), linked) if linked else ()
+    if not len(stale):
+        return paths
+    return [
+        ours if len(catalog.under(np.asarray(stale), [ours])) else path
+        for ours, path in zip(literal, paths, strict=True)
+    ]
 
 
 def existing(source: Location) -> str:

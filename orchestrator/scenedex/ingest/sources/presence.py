@@ -13,7 +13,8 @@ from scenedex_workers.media import reading
 class Presence:
     """Each archive is listed once for the life of this object."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, links_too: bool = False) -> None:
+        self._links_too = links_too
         self._listed = cache(_listed)
 
     def holds(self, path: str, size: int, stamp: int, content: int) -> bool:
@@ -21,7 +22,9 @@ class Presence:
             if (archive := archive_of(path)) or path.startswith("s3://"):
                 return self._listed(archive or path).get(path) == (size, stamp)
             # A file that has become a link to its copy is no copy to keep.
-            if os.path.realpath(path) != path or (status := os.stat(path)).st_size != size:
+            if not self._links_too and os.path.realpath(path) != path:
+                return False
+            if (status := os.stat(path)).st_size != size:
                 return False
             return status.st_mtime_ns == stamp or content_hash(reading.read(path))[0] == content
         except reading.FILE_ERRORS:

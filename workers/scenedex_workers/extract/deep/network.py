@@ -14,8 +14,7 @@ import transformers
 from scenedex_storage.errors import UsageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.extract.deep.weights import folder_of
-from scenedex_workers.extract.pretrained import Network
-from scenedex_workers.extract.recipe import DEFAULT_MODEL
+from scenedex_workers.extract.pretrained import DEFAULT_MODEL, Network
 from scenedex_workers.learning.projection import unit
 from scenedex_workers.vision.resizing import resize
 

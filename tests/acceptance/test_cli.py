@@ -28,6 +28,24 @@ def test_the_main_job(scenes, tmp_path):
     assert run("verify", **here).returncode == 1
 
 
+def test_listing_filtering_and_undoing(store, scenes):
+    here = {"cwd": scenes, "env": {"SCENEDEX_STORE": str(store)}}
+    [image] = answer("list", "--under", "boxes", "--sort", "-path", "--limit", 1, **here)
+    assert (
+        image.items()
+        >= {"path": f"{scenes}/boxes/7.jpg", "label_source": "source", "split": None, "issues": []}.items()
+    )
+    assert image.keys() >= {"id", "label", "width", "height", "size", "format", "frames", "taken"}
+    [found] = answer("search", "blobs/0.jpg", "--under", "lines", "--min-side", 100, "-k", 99, **here)
+    assert [match["label"] for match in found["results"]] == ["lines"] * 20
+    assert answer("label", "--rename", "blobs", "ovals", "--no-fit", **here) == {"changed": 20}
+    assert answer("remove", "--label", "ovals", **here) == {"removed": 20}
+    assert "removed 20 images" in run("history", **here).stdout
+    assert [answer("undo", **here)["kind"] for _ in range(2)] == ["remove", "rename"]
+    listed = run("list", "--label", "blobs", "--paths", **here).stdout.splitlines()
+    assert listed == sorted(map(str, scenes.glob("blobs/*")))
+
+
 @pytest.mark.parametrize(
     ("command", "shown"),
     [
@@ -53,6 +71,9 @@ def test_tables_for_people(built, tmp_path, command, shown):
         ("search --text sea", 2, "image-text model"),
         ("status --store nowhere", 1, "no collection"),
         ("status --store s3://bucket", 2, "AWS_ACCESS_KEY_ID"),
+        ("list --after yesterday", 2, "a day such as"),
+        ("remove", 2, "give a filter"),
+        ("undo", 1, "nothing to undo"),
         ("worker", 2, "needs --broker"),
         ("serve --host 0.0.0.0", 2, "SCENEDEX_TOKEN"),
     ],

@@ -16,7 +16,7 @@ from pictures import scene, write_scenes
 from product import ROOT, answer, blocks, counts, held, ranking, require, require_program, run, upload
 from services import SCENEDEX, Minio, Service, Worker, free_port, wait_until
 
-from scenedex import Collection, ScenedexError
+from scenedex import Collection, Filter, ScenedexError
 
 MANY = 400
 
@@ -48,6 +48,8 @@ def test_a_cluster_gives_the_local_result_and_stays_current(worker, broker, pref
     assert_equal(collection, Collection(built))
     assert collection.status().cluster.workers[0].slots == {"ingest": 1, "reduce": 1, "query": 1}
     assert [found.results[0].path == found.query for found in collection.search(scenes)] == [True] * 60
+    found = collection.search(jpeg(scene(0)), 99, filter=Filter(under=scenes / "lines", after="2000-01-01"))[0].results
+    assert [match.label for match in found] == ["lines"] * 20
 
     write_scenes(source, 3, 70)
     collection.ingest(upload(source, f"{prefix}-images"))

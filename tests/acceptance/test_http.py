@@ -15,6 +15,8 @@ from product import answer
 from services import Server, Worker, wait_until
 
 from scenedex.web import guards
+from scenedex_storage.format import bundle
+from scenedex_storage.format.columns import Ragged
 
 
 @contextmanager
@@ -57,6 +59,30 @@ def test_answers_equal_the_command_lines(client, store, tmp_path):
     assert 'route="/api/search",status="200"} 2.0' in client.get("/metrics").text
     refused = client.post("/api/search", files={"image": ("note.jpg", b"words")})
     assert (refused.status_code, refused.json()["error"][:15]) == (422, "note.jpg: not a")
+
+
+def test_filters_renaming_and_undo(client, scenes):
+    page = client.get("/api/images", params={"under": str(scenes / "boxes"), "sort": "-path", "limit": 1}).json()
+    assert (page["total"], page["images"][0]["path"]) == (20, f"{scenes}/boxes/7.jpg")
+    image = page["images"][0]["id"]
+    found = client.post("/api/search", params={"id": image, "containing": "/lines/", "k": 99}).json()["results"]
+    assert [match["label"] for match in found] == ["lines"] * 20
+    assert client.get("/api/images?after=soon").status_code == 400
+    assert client.post("/api/labels/rename", json={"old": "boxes", "new": "squares"}).json() == {"changed": 20}
+    client.post("/api/remove", json={"ids": [image]})
+    removal, rename = client.get("/api/history").json()
+    assert [client.post(f"/api/undo?edit={removal['id']}").status_code for _ in range(2)] == [200, 409]
+    assert client.post("/api/undo").json() == rename
+    assert client.get(f"/api/images/{image}").json()["label"] == "boxes"
+
+
+def test_a_job_that_the_first_release_left_resumes(tmp_path, store):
+    job = {"id": "0123", "kind": "search", "sources": [], "created": 0.0}
+    order = {"kind": "search", "names": ["query"], "k": 3, "method": "corners"}
+    (store / "orders").mkdir()
+    (store / "orders/0123").write_bytes(bundle.pack({"files": Ragged.of_bytes([jpeg(scene(99))])}, (job, order)))
+    with serving(tmp_path, store) as client:
+        assert len(wait_until(lambda: client.get("/api/jobs/0123").json()["result"])[0]["results"]) == 3
 
 
 def test_jobs_ingest_and_answer_batches(client, source):

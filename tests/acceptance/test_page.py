@@ -143,3 +143,14 @@ def test_signing_in_and_watching_workers(visit, store, source, broker, tmp_path)
     expect(page.get_by_role("cell", name="cancelled")).to_be_visible()
     with Worker(tmp_path / "worker.log", broker.url, "--concurrency", 1):
         expect(page.get_by_role("cell", name="ingest 1, reduce 1, query 1")).to_be_visible()
+
+
+def test_a_double_click_undoes_one_edit(visit, store, scenes):
+    collection, file = Collection(store), scenes / "blobs/0.jpg"
+    for label in ("first", MARKUP):
+        collection.label(file, label, fit=False)
+    page = visit(store, "#/activity")
+    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    page.get_by_role("button", name="Undo").dblclick()
+    expect(page.get_by_role("cell", name=MARKUP)).to_have_count(0)
+    assert held(collection)[str(file)] == "first"

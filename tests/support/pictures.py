@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 from sklearn.datasets import load_sample_image
 
 KINDS = ("blobs", "boxes", "lines")
@@ -26,6 +26,13 @@ def scene(seed, kind=None, size=(192, 144)):
 @cache
 def photo(name="china.jpg"):
     return Image.fromarray(load_sample_image(name))
+
+
+def with_exif(taken, make="", model=""):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make], exif[ExifTags.Base.Model] = make, model
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    return exif
 
 
 def save(image, path, **options):

@@ -1,0 +1,76 @@
+"""Readers hold a view that never changes, and wait for no one."""
+
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from edits import jpeg
+from pictures import scene, write_scenes
+from services import wait_until
+
+from scenedex import Collection
+from scenedex.web.jobs import Jobs
+from scenedex.web.orders import Order
+from scenedex_storage.catalog.log import Log
+from scenedex_storage.catalog.tables import KeyedTable
+from scenedex_workers.search.index import Index
+
+
+def test_forks_leave_every_earlier_table_as_it_was():
+    generator = np.random.default_rng(0)
+    table, model, kept = KeyedTable("key", {"a": np.dtype(int), "b": np.dtype(int)}), {}, []
+    for _ in range(60):
+        table = table.fork()
+        for _ in range(2):
+            keys, name = generator.permutation(150)[:4].astype(np.uint64), generator.choice(["a", "b"])
+            values = generator.integers(1, 99, 4)
+            table.put({"key": keys, name: values})
+            for key, value in zip(keys.tolist(), values.tolist(), strict=True):
+                model[key] = model.get(key, {"a": 0, "b": 0}) | {name: value}
+        kept.append((table, dict(model)))
+    for table, model in kept:
+        assert table["key"].tolist() == list(model)
+        assert table.find(np.arange(150, dtype=np.uint64)).max() == len(model) - 1
+        for name in "ab":
+            assert table[name].tolist() == [row[name] for row in model.values()]
+
+
+def test_a_snapshot_outlasts_edits_and_ingests(store, scenes, source):
+    collection = Collection(store)
+    catalog = collection._workspace.log().catalog
+    collection.label(scenes / "blobs", "mine", fit=False)
+    collection.remove(scenes / "lines")
+    write_scenes(source, 2, 70)
+    collection.ingest(source, fit=False)
+    assert catalog.label_counts() == {"blobs": 20, "boxes": 20, "lines": 20}
+    assert len(catalog.files) == 60
+
+
+def test_searches_run_side_by_side_and_hold_up_nothing(store, monkeypatch):
+    collection, rank = Collection(store), Index.rank
+    image, inside = collection.list()[0], threading.Barrier(3, timeout=30)
+
+    def held_up(*arguments):
+        inside.wait()
+        inside.wait()
+        return rank(*arguments)
+
+    monkeypatch.setattr(Index, "rank", held_up)
+    with ThreadPoolExecutor() as threads:
+        searches = [threads.submit(collection.search, jpeg(scene(99)), 60) for _ in range(2)]
+        inside.wait()
+        assert collection.thumbnail(image.id).startswith(b"\xff\xd8")
+        assert collection.remove(image.id) == 1
+        inside.wait()
+        assert [len(each.result()[0].results) for each in searches] == [60, 60]
+
+
+def test_jobs_share_the_servers_catalog(store):
+    collection = Collection(store)
+    jobs = Jobs(collection, collection._workspace.objects(), [])
+    for _ in range(4):
+        job = jobs.submit(Order("search", names=["query"]), [jpeg(scene(99))])
+        assert wait_until(lambda job=job: jobs.get(job.id).state == "done", 60)
+    jobs.close()
+    assert sum(type(each) is Log and each.objects.store.url == str(store) for each in gc.get_objects()) == 1

@@ -19,6 +19,7 @@ SECTIONS = (
     "serving",
     "interfaces",
     "large",
+    "filters",
     "million",
 )
 sys.path[1:1] = [str(ROOT / "tests/support"), str(ROOT / "tests/acceptance"), str(ROOT / "scripts")]

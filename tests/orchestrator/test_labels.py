@@ -71,6 +71,17 @@ def test_the_latest_edit_wins_after_a_move_and_back(collection, source, ingest, 
     assert ingest() == {"0.jpg": "right", "1.jpg": None}
 
 
+def test_a_swap_of_files_with_one_size_and_one_time_is_seen(collection, source, ingest):
+    files = [save(scene(seed), source / f"{seed}.bmp") for seed in range(2)]
+    for file in files:
+        os.utime(file, (1e9, 1e9))
+    ingest()
+    collection.label(files[0], "mine", fit=False)
+    for old, new in ((files[0], source / "spare"), files[::-1], (source / "spare", files[1])):
+        old.rename(new)
+    assert ingest() == {"0.bmp": None, "1.bmp": "mine"}
+
+
 def test_a_retouched_photo_and_its_backup_both_keep_the_label(collection, source, ingest):
     file = save(scene(0), source / "a.jpg")
     ingest()
@@ -228,6 +239,15 @@ def test_another_invoice_on_the_same_form_gets_no_label(collection, source, inge
     file.rename(source / "old.png")
     invoice("Total 87.50")
     assert ingest() == {"old.png": "paid", "invoice.png": None}
+
+
+def test_a_sources_label_stays_when_an_edit_is_undone(source, ingest):
+    save(scene(0), source / "a.jpg")
+    ingest()
+    save(scene(0).rotate(5), source / "a.jpg")
+    ingest(labels="folders")
+    save(scene(0), source / "a.jpg")
+    assert ingest() == {"a.jpg": "images"}
 
 
 def test_the_latest_edit_wins_when_a_retouching_is_undone(collection, source, ingest):

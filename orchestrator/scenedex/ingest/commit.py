@@ -178,7 +178,8 @@ def _resolve(
     rows["listed"][same_content] = np.maximum(old["listed"], new["listed"])[same_content]
     untouched = same_content & (old["size"] == new["size"]) & (old["stamp"] == new["stamp"])
     rows["version"] = np.where(untouched, old["version"], catalog.sequence + 1)
-    rows["modified"] = np.where(untouched & np.isnat(new["modified"]), old["modified"], new["modified"])
+    unlisted = untouched & np.isnat(new["modified"])  # A repair or a backfill reads files without listing them.
+    rows[["modified", "inode", "ctime"]][unlisted] = old[["modified", "inode", "ctime"]][unlisted]
     relabelled = (rows["given"] != 0) & (rows["given"] != old["given"])
     relabelled[was_image] &= catalog.givers_at(positions[was_image]) != Giver.PERSON
     arriving = np.isin(rows["shard"], np.array([shard_number(ref.key) for ref in shards], np.uint64))

@@ -33,17 +33,18 @@ def inherit(objects: Objects, catalog: Catalog, rows: Array, paths: list[str]) -
     earlier = _last_labelled(catalog, np.where(is_image, rows["hash"], 0), paths)
     # A file that comes back has its own label, unless it is back from a move, which keeps the stamp.
     returned = is_image & ~present & (rows["hash"] == old["hash"]) & (earlier["stamp"] != old["stamp"])
-    own = (present & ~changed) | edited | returned
+    reverted = changed & (_originals(catalog, rows["hash"]) == _originals(catalog, old["hash"]))
+    own = (present & ~changed) | edited | returned | (reverted & (earlier["given"] == 0))
     earlier[own] = old[own]
     # In format 1 a person's label was the path's. Its content has it too, unless the file had failed.
     personal = earlier["giver"] == Giver.PERSON
-    earlier[edited & personal & (old["hash"] != 0)] = 0
+    earlier[own & changed & personal & (old["hash"] != 0)] = 0
     repeated = (rows["given"] == earlier["given"]) & (earlier["giver"] == Giver.SOURCE)
     carried = edited & (rows["given"] == 0) & (earlier["given"] != 0)
     kept = (rows["given"] == 0) | repeated | (earlier["giver"] == Giver.PERSON)
     rows[_GIVEN][kept] = earlier[_GIVEN][kept]
 
-    heirs = _heirs(objects, catalog, rows, old, changed, edited)
+    heirs = _heirs(objects, catalog, rows, old, edited | reverted)
     doubted = edited & (heirs | carried)
     files: Table = {}
     if doubted.any() or catalog.files.at("replaced", positions).any():
@@ -93,16 +94,15 @@ def take_back(log: Log, arrived: Array, watcher: Watcher) -> None:
         commit_counted(log, edit)
     if wrong.any():
         watcher.tell(
-            f"{wrong.sum():,} files such as {catalog.path(checked[wrong][0])} now hold another picture, "
-            "so the label has stayed with the one that moved away"
+            f"{catalog.path(checked[wrong][0])} now holds another picture, so its label stays with the one that moved"
+            + (f"; {wrong.sum() - 1:,} more files are like it" if wrong.sum() > 1 else "")
         )
 
 
-def _heirs(objects: Objects, catalog: Catalog, rows: Array, old: Array, changed: Array, edited: Array) -> Array:
+def _heirs(objects: Objects, catalog: Catalog, rows: Array, old: Array, edited: Array) -> Array:
     """The files whose new content takes the person's label of their old one: after an edit, or after undoing one."""
     ours, theirs = (catalog.contents.at("label_version", catalog.contents.find(each["hash"])) for each in (rows, old))
-    reverted = changed & (_originals(catalog, rows["hash"]) == _originals(catalog, old["hash"]))
-    heirs = (edited | reverted) & (theirs > ours)
+    heirs = edited & (theirs > ours)
     for index in np.flatnonzero(heirs & (ours > 0)).tolist():  # Its own label yields only if it is the same picture.
         heirs[index] = are_one_picture(objects, catalog, np.concatenate([rows[[index]], old[[index]]]))
     return np.asarray(heirs)

@@ -85,7 +85,8 @@ class Moves:
         for folder in self._folders[:_FOLDERS_NAMED]:
             if left := len(catalog.under(catalog.present(), [folder])):
                 watcher.tell(
-                    f"{folder} seems to have moved, and still has {left:,} files in the collection; {_remove(folder)}"
+                    f"{folder} seems to have moved, and the collection still lists {left:,} of its files; "
+                    + _remove(folder)
                 )
 
     def _edited_on_the_way(self, folder: str, found: list[int], others: list[int]) -> list[Array]:

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from scenedex_storage.catalog.attributes import ROW, TIME, Giver, State
 from scenedex_storage.catalog.entry import content_hash, image_ids
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.lookup import Lookup
-from scenedex_storage.errors import ScenedexError, UnreadableImageError
+from scenedex_storage.errors import UnreadableImageError
 from scenedex_storage.format.columns import Array, Table
 from scenedex_workers import limits
 from scenedex_workers.media import reading
@@ -107,7 +108,8 @@ class Planner:
     def _rows(self, chunk: list[Found]) -> tuple[Array, Array]:
         catalog, rows = self._log.catalog, np.zeros(len(chunk), ROW)
         rows["id"] = image_ids([found.path for found in chunk])
-        rows["size"], rows["stamp"] = [found.size for found in chunk], [found.stamp for found in chunk]
+        for name in ("size", "stamp", "inode", "ctime"):
+            rows[name] = list(map(attrgetter(name), chunk))
         rows["listed"], rows["modified"] = time.time_ns(), np.array([found.modified for found in chunk], TIME)
         if self._folder_labels:
             rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
@@ -115,7 +117,10 @@ class Planner:
 
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
         """Whether each file is as it was, and then whether it is complete, or known to be undecodable."""
-        same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"])
+        known = (old["ctime"] != 0) & (rows["ctime"] != 0)
+        # A rename changes both. A new mount can change the inode alone, and a new link or mode the ctime.
+        swapped = (old["inode"] != rows["inode"]) & (old["ctime"] != rows["ctime"]) & known
+        same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"]) & ~swapped
         complete = (old["state"] == State.IMAGE) & self._are_complete(old)
         return same, same & complete, same & (old["state"] == State.UNDECODABLE)
 
@@ -131,7 +136,7 @@ class Planner:
         resembles = (self._known.one(self._fingerprints(batch.rows)) >= 0) | (old["size"] == batch.rows["size"])
         for index, found in enumerate(batch.found):
             if resembles[index] or found.data is not None:
-                with suppress(OSError, ScenedexError):  # Extraction will meet the same error, and record it.
+                with suppress(*reading.FILE_ERRORS):  # Extraction will meet the same error, and record it.
                     hashes[index] = content_hash(reading.read(found.path) if found.data is None else found.data)
         twins = np.zeros(len(hashes), ROW)
         for snapshot in (self._committer.start, catalog):  # A file that another has replaced is only in the first.

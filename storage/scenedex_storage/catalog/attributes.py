@@ -38,6 +38,8 @@ ROW = np.dtype(
         ("hash2", "<u8"),
         ("size", "<i8"),
         ("stamp", "<i8"),  # Changes when the source does: a modification time, or a hash of an ETag.
+        ("inode", "<u8"),  # With `ctime`, it tells local files apart that have one size and one stamp.
+        ("ctime", "<i8"),
         ("listed", "<i8"),  # When the source was seen with that stamp, in nanoseconds.
         ("modified", TIME),  # By the clock of the machine that ingested it, or of the one that made its zip.
         ("version", "<i8"),  # The entry that last changed the content or the state.

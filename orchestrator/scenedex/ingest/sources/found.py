@@ -18,6 +18,8 @@ class Found:
     stamp: int
     folder: str
     modified: int | None = None
+    inode: int = 0
+    ctime: int = 0
     data: bytes | None = None
 
 

@@ -125,9 +125,8 @@ class Lister:
         except OSError as error:
             yield Unreadable(path, cause_of(error))
         else:
-            yield from self._expanded(
-                kind, Found(path, known.st_size, known.st_mtime_ns, folder, wall_clock(known.st_mtime))
-            )
+            modified, identity = wall_clock(known.st_mtime), (known.st_ino, known.st_ctime_ns)
+            yield from self._expanded(kind, Found(path, known.st_size, known.st_mtime_ns, folder, modified, *identity))
 
     def _prefix(self, source: str) -> Iterator[Listed]:
         bucket, prefix = reading.split_url(source)

@@ -9,9 +9,9 @@ from scenedex_workers.learning.classifier import Tables
 from scenedex_workers.learning.intersection import gram
 from scenedex_workers.learning.problem import Problem, Setting
 
-_SEGMENTS = 24
-_FEWEST_SEGMENTS = 8
-_TABLE_VALUES = 2**25
+_SEGMENTS = 24  # Straight pieces in each dimension's table.
+_FEWEST_SEGMENTS = 8  # However many classes there are.
+_TABLE_VALUES = 2**25  # Dimensions times classes times pieces, past which there are fewer pieces: 128 MiB of float32.
 
 
 class ExactSolver:
@@ -34,7 +34,7 @@ class ExactSolver:
         top, weights = (problem.top * problem.scale).astype(np.float32), coefficients.astype(np.float32)
         heights = np.stack([np.minimum(self._values, top * float(knot)).T @ weights for knot in knots], axis=1)
         heights[problem.adjustable] *= setting.weight
-        return Tables(problem.top, heights, bias)
+        return Tables(top=problem.top, heights=heights, bias=bias)
 
     def solve(self, train: Array, setting: Setting) -> tuple[Array, Array]:
         """Dual coefficients (len(train), classes) and biases."""

@@ -13,17 +13,17 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.packing import ENERGY_STEPS
 
-_WORDS = 32
-_COMPONENTS = 31
-_SPAN = 3
-_PATCHES_TO_LEARN_FROM = 16_000
-_ROUNDS = 12
-_SOFTNESS = 0.5
+_WORDS = 32  # Gaussians in the mixture.
+_COMPONENTS = 31  # PCA components of a patch. Its height is one more value.
+_SPAN = 3  # Grid cells on a side of a patch.
+_PATCHES_TO_LEARN_FROM = 16_000  # Over all images.
+_ROUNDS = 12  # Of expectation-maximisation.
+_SOFTNESS = 0.5  # A factor on log likelihoods when encoding. Below 1, a patch is shared among more words.
 _FAINT = 72.0 * ENERGY_STEPS**2  # Patches with much less energy than this are not scaled up to full length.
-_LEAST_VARIANCE = 1e-4
+_LEAST_VARIANCE = 1e-4  # Added to every variance. Patches are at most about 1 long.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Vocabulary:
     """A PCA of patches, and a mixture of diagonal Gaussians over its output."""
 
@@ -44,12 +44,14 @@ class Vocabulary:
         powers = _powers(basis @ patches)
         points = powers[: _COMPONENTS + 1].T
         spread = np.tile(points.var(axis=0).mean() + _LEAST_VARIANCE, (_WORDS, _COMPONENTS + 1))
-        vocabulary = cls(basis, points[generator.choice(len(points), _WORDS)], spread, np.ones(_WORDS))
+        seeds = points[generator.choice(len(points), _WORDS)]
+        vocabulary = cls(basis=basis, means=seeds, variances=spread, priors=np.ones(_WORDS))
         for _ in range(_ROUNDS):
             first, second, mass = _moments(powers, vocabulary._scorer())
             mass += 1e-3
             means = first / mass
-            vocabulary = cls(basis, means, np.maximum(second / mass - means**2, 0) + _LEAST_VARIANCE, mass[:, 0])
+            variances = np.maximum(second / mass - means**2, 0) + _LEAST_VARIANCE
+            vocabulary = cls(basis=basis, means=means, variances=variances, priors=mass[:, 0])
         return vocabulary
 
     def encode(self, grids: Array) -> Array:

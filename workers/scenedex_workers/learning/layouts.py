@@ -1,7 +1,7 @@
 """What each descriptor is made of: its parts, their PCA sizes and their weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Part:
 
     name: str
     values: Callable[[Blocks], Array]
+    _: KW_ONLY
     weight: float
     ranking: float
     components: int = 0
@@ -30,6 +31,7 @@ class Layout:
     """A dimension's weight within its part is its standard deviation to the power `emphasis`."""
 
     parts: tuple[Part, ...]
+    _: KW_ONLY
     emphasis: float = 0.0
     min_max: bool = False
 
@@ -78,24 +80,30 @@ def _folded_gist(blocks: Blocks) -> Array:
 
 def _paper(root: Callable[[Array], Array], soften: Callable[[Array], Array]) -> tuple[Part, ...]:
     def code(name: str) -> Part:
-        return Part(name, lambda blocks: root(_pyramid(_grid(blocks, name))), 1, 1, components=10)
+        return Part(name, lambda blocks: root(_pyramid(_grid(blocks, name))), weight=1, ranking=1, components=10)
 
     return (
-        Part("mct9", lambda blocks: root(blocks["mct9"][:, None]), 0.3, 0.3, components=20),
+        Part("mct9", lambda blocks: root(blocks["mct9"][:, None]), weight=0.3, ranking=0.3, components=20),
         *map(code, _CODES),
-        Part("statistics", lambda blocks: blocks["statistics"], 0.5, 0),
-        Part("contrast", lambda blocks: soften(blocks["contrast"]), 0.15, 0.1),
-        Part("gist", lambda blocks: soften(blocks["gist"].astype(np.float32)), 1.5, 1),
-        Part("llbp_whole", lambda blocks: root(_grid(blocks, "llbp").sum(axis=(1, 2))), 0.8, 0.5),
+        Part("statistics", lambda blocks: blocks["statistics"], weight=0.5, ranking=0),
+        Part("contrast", lambda blocks: soften(blocks["contrast"]), weight=0.15, ranking=0.1),
+        Part("gist", lambda blocks: soften(blocks["gist"].astype(np.float32)), weight=1.5, ranking=1),
+        Part("llbp_whole", lambda blocks: root(_grid(blocks, "llbp").sum(axis=(1, 2))), weight=0.8, ranking=0.5),
     )
 
 
 def _rich_code(name: str) -> Part:
-    return Part(name, lambda blocks: _rooted(_folded_pyramid(_grid(blocks, name), _CODES[name][1])), 1, 0.7, 32)
+    return Part(
+        name,
+        lambda blocks: _rooted(_folded_pyramid(_grid(blocks, name), _CODES[name][1])),
+        weight=1,
+        ranking=0.7,
+        components=32,
+    )
 
 
 _PAPER = _paper(_rooted, np.sqrt)
-_NOT_LLBP = [0, 5, 10, 15]
+_NOT_LLBP = [0, 5, 10, 15]  # The columns of `statistics` with the means and variances of the two LMBP-LT images.
 
 LAYOUTS = {
     "paper": Layout(_PAPER),
@@ -104,27 +112,29 @@ LAYOUTS = {
             Part(
                 "mct9",
                 lambda blocks: _rooted((blocks["mct9"] + blocks["mct9"][:, _RING_MIRROR])[:, None]),
-                0.4,
-                0.7,
-                32,
+                weight=0.4,
+                ranking=0.7,
+                components=32,
             ),
             *map(_rich_code, _CODES),
-            Part("statistics", lambda blocks: blocks["statistics"][:, :4], 0.1, 0),
-            Part("contrast", lambda blocks: np.sqrt(blocks["contrast"]), 0.15, 0),
-            Part("gist", _folded_gist, 0.8, 0.7),
-            Part("fisher", lambda blocks: blocks["fisher"], 4.5, 6),
+            Part("statistics", lambda blocks: blocks["statistics"][:, :4], weight=0.1, ranking=0),
+            Part("contrast", lambda blocks: np.sqrt(blocks["contrast"]), weight=0.15, ranking=0),
+            Part("gist", _folded_gist, weight=0.8, ranking=0.7),
+            Part("fisher", lambda blocks: blocks["fisher"], weight=4.5, ranking=6),
             Part(
                 "colour",
                 lambda blocks: _rooted(_folded_pyramid(_grid(blocks, "colours"), None)),
-                0.7,
-                4,
-                32,
-                True,
+                weight=0.7,
+                ranking=4,
+                components=32,
+                adjustable=True,
             ),
         ),
         emphasis=0.5,
     ),
-    "deep": Layout((Part("embedding", lambda blocks: blocks["embedding"].astype(np.float32), 1, 1),), emphasis=1),
+    "deep": Layout(
+        (Part("embedding", lambda blocks: blocks["embedding"].astype(np.float32), weight=1, ranking=1),), emphasis=1
+    ),
     # The first paper's ablations, for `evaluate classify` only.
     "gist": Layout(tuple(part for part in _PAPER if part.name == "gist")),
     "literal": Layout(_paper(np.rint, np.asarray), min_max=True),

@@ -13,9 +13,9 @@ from scenedex_workers.kernel import kernel
 from scenedex_workers.learning.classifier import Tables
 from scenedex_workers.learning.problem import Problem, Setting
 
-_SEGMENTS = 6
-_EPOCHS = 12
-_TOLERANCE = 0.02
+_SEGMENTS = 6  # Values of the explicit map for each dimension.
+_EPOCHS = 12  # The most passes over the training rows.
+_TOLERANCE = 0.02  # The descent ends when no row violates optimality by this much. The margin is 1.
 _SETTLED = 0.35  # A row this far beyond a class's margin is seldom looked at again for that class.
 
 
@@ -52,7 +52,7 @@ class LinearSolver:
         slopes = weights[:, :-1].reshape(problem.classes, _SEGMENTS, -1) * gain
         heights = np.pad(slopes.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)]).transpose(2, 1, 0)
         bias = weights[:, -1] - (slopes * centre).sum(axis=(1, 2), dtype=float)
-        return Tables(problem.top, np.ascontiguousarray(heights), bias)
+        return Tables(top=problem.top, heights=np.ascontiguousarray(heights), bias=bias)
 
 
 @kernel

@@ -8,12 +8,12 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.learning.projection import unit
 
 LIKELY = 0.45  # The least cosine at which a pair is worth a look.
-_DIMENSIONS = 128
-_PRIOR_IMAGES = 1000
-_MAY_BE_COPIES = 0.75
-_NEIGHBOURS = 8
-_EXACT_PAIRS = 5e9
-_PROBED = 0.025
+_DIMENSIONS = 128  # Values in a signature.
+_PRIOR_IMAGES = 1000  # The prior covariance weighs as much as this many images.
+_MAY_BE_COPIES = 0.75  # The cosine to an earlier image above which one is left out of the whitening.
+_NEIGHBOURS = 8  # Lookalikes proposed for each image.
+_EXACT_PAIRS = 5e9  # Queries times stored signatures, up to which every pair is scored.
+_PROBED = 0.025  # The share of the approximate index's lists that a query reads.
 
 
 def whitening(gist: Array) -> Array:

@@ -15,7 +15,7 @@ class Setting:
     weight: float = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Problem:
     """The kernel is `sum(scale * min(x, y))` over non-negative `values` (n, d) that do not pass `top`."""
 
@@ -35,7 +35,14 @@ class Problem:
         top = values.max(axis=0).astype(np.float32)
         varies = top > values.min(axis=0)
         scale = weights * varies / (float(spread @ weights) or 1)
-        return cls(values, labels, int(labels.max()) + 1, scale, np.where(top > 0, top, 1), adjustable & varies)
+        return cls(
+            values=values,
+            labels=labels,
+            classes=int(labels.max()) + 1,
+            scale=scale,
+            top=np.where(top > 0, top, 1),
+            adjustable=adjustable & varies,
+        )
 
     def subset(self, rows: Array) -> "Problem":
         return replace(self, values=self.values[rows], labels=self.labels[rows])

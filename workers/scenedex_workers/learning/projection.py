@@ -15,11 +15,11 @@ from scenedex_workers.learning.fisher import Vocabulary
 from scenedex_workers.learning.layouts import LAYOUTS, Part
 from scenedex_workers.learning.sampling import SAMPLE
 
-_CLIP = 2.75
-_VECTOR = 128
-_DEEP_VECTOR = 256
-_WHITENING = 0.2
-_CHUNK = 32
+_CLIP = 2.75  # Standard deviations on each side of the mean that a descriptor's byte spans.
+_VECTOR = 128  # Values in a search vector.
+_DEEP_VECTOR = 256  # The same for an embedding.
+_WHITENING = 0.2  # Each search axis is divided by its variance to this power. 0.5 would whiten fully.
+_CHUNK = 32  # Images at a time.
 
 
 def moments(layout: str, blocks: Blocks) -> Blocks:

@@ -9,11 +9,12 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.learning.projection import unit
 
-SHORTLIST = 200
-_NEIGHBOURS = 8
-_STANDOUTS = 4
-_HUB_PENALTY = 0.5
-_LEAD = 20
+# Ranking's settings were chosen on half of Corel-1k; see docs/figures.md.
+SHORTLIST = 200  # How many of the nearest images are ranked again.
+_NEIGHBOURS = 8  # Images that each one is averaged with.
+_STANDOUTS = 4  # A match's lead is over the match in this place.
+_HUB_PENALTY = 0.5  # The share of an image's cosine to its last neighbour that is taken off its cosine to the query.
+_LEAD = 20  # For each unit of cosine. A lead of 1 / 20 divides a score's distance from 1 by e.
 
 
 def rerank(query: Array, nearest: Array) -> Array:

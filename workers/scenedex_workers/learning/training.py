@@ -14,15 +14,15 @@ from scenedex_workers.learning.problem import Problem, Setting
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.sampling import balanced_sample, rank_in_class
 
-_COSTS = (4.0, 1.0, 16.0)  # The first wins a tie, and stands in where nothing can be held out.
-_WEIGHTS = (0.3, 3.0)
-_EXACT_IMAGES = 5000
+_COSTS = (4.0, 1.0, 16.0)  # The SVM's C. The first wins a tie, and stands in where nothing can be held out.
+_WEIGHTS = (0.3, 3.0)  # Factors on the adjustable parts' weight, which are tried besides 1.
+_EXACT_IMAGES = 5000  # The most that the exact solver takes.
 _EXACT_WORK = 2e9  # Images squared, times classes.
-_IMAGES_TO_CHOOSE_ON = {"exact": 2000, "linear": 10_000}
-_USUAL_SHARPNESS = 3.0
+_IMAGES_TO_CHOOSE_ON = {"exact": 2000, "linear": 10_000}  # The sample on which settings are compared.
+_USUAL_SHARPNESS = 3.0  # Logits for each unit of SVM score. Calibration starts here, and is drawn back to it.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trained:
     """`tables` give calibrated logits. `held_out` has each row's cross-validated probabilities, or NaN."""
 
@@ -52,8 +52,8 @@ def train(problem: Problem, *, cost: float | None = None, solver: str = "auto") 
     raw = machine.tables(setting)
     held_out = softmax(sharpness * scores + offsets)
     accuracy = float((held_out.argmax(axis=1) == problem.labels)[tested].mean()) if tested.any() else None
-    tables = Tables(raw.top, raw.heights * np.float32(sharpness), sharpness * raw.bias + offsets)
-    return Trained(tables, setting, solver, held_out, accuracy)
+    tables = Tables(top=raw.top, heights=raw.heights * np.float32(sharpness), bias=sharpness * raw.bias + offsets)
+    return Trained(tables=tables, setting=setting, solver=solver, held_out=held_out, accuracy=accuracy)
 
 
 def train_on(projection: Projection, descriptors: Array, labels: Array) -> Trained:
@@ -77,9 +77,9 @@ def _choose(
             tried[setting] = loss, scores
         return min(tried, key=lambda setting: tried[setting][0])
 
-    best = best_after([Setting(cost) for cost in costs])
+    best = best_after([Setting(cost=cost) for cost in costs])
     if problem.adjustable.any():
-        best = best_after([Setting(best.cost, weight) for weight in _WEIGHTS])
+        best = best_after([Setting(cost=best.cost, weight=weight) for weight in _WEIGHTS])
     return best, tried[best][1]
 
 

@@ -14,7 +14,7 @@ from numpy import int16
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 
-_LINES = ((1, 1), (1, -1), (1, 0), (0, 1))
+_LINES = ((1, 1), (1, -1), (1, 0), (0, 1))  # The (row, column) step along each LL-BP variant's line.
 
 
 def mct(gray: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 
-_SIDE = 128
+_SIDE = 128  # Pixels on a side of the square that is counted.
 _CELL = _SIDE // 4
 
 

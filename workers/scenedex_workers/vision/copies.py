@@ -11,17 +11,20 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.resizing import resize
 
-_FINE, _COARSE = 96, 32
-_CROPS = ((32, 32), (30, 30), (29, 29), (27, 27), (25, 25), (29, 32), (32, 29))  # Of the coarse side.
-_FIRST_FIT, _LEAST_FIT = 0.4, 0.6
-_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
-_OVERHANG = 0.008
-_LEAST_AREA = 0.55
-_BLOCK = 8
-_TEXTURE = 0.09
-_FEWEST_BLOCKS = 8
-_AGREEING = 0.7
-_CHANGE = 14
+# The benchmark's `quality` section measures what these thresholds find together.
+_FINE = 96  # Pixels on a side of the square in which pictures are aligned and compared.
+_COARSE = 32  # Pixels on a side of the square in which a crop is first looked for.
+_CROPS = ((32, 32), (30, 30), (29, 29), (27, 27), (25, 25), (29, 32), (32, 29))  # Width and height, in coarse pixels.
+_FIRST_FIT = 0.4  # The least correlation of coarse edges at which a pair is aligned.
+_LEAST_FIT = 0.6  # The least correlation of fine edges after aligning.
+_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)  # Most steps, and least gain in correlation.
+_OVERHANG = 0.008  # How far a crop may lean, or reach outside the original, as a share of the side.
+_LEAST_AREA = 0.55  # The share of the original's area that a crop must keep.
+_BLOCK = 8  # Fine pixels on a side of a block whose edges are compared.
+_TEXTURE = 0.09  # The mean square of `_edges`, which is about 1 on strong ones, above which a block has texture.
+_FEWEST_BLOCKS = 8  # How many blocks must agree, of the 144.
+_AGREEING = 0.7  # The share of the textured blocks that must agree.
+_CHANGE = 14  # Grey levels, of 255, that a pixel may differ by beyond a change of tone.
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-FRAME = (756, 504)
-SIGMA = 20
+FRAME = (756, 504)  # The width and height of the paper's images, in pixels.
+SIGMA = 20  # Corners are partners within this many pixels of the frame, on both axes.
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from scenedex_workers.vision.corner_settings import FRAME, CornerSettings
 from scenedex_workers.vision.resizing import fit_within
 
 _PAPER = CornerSettings()
-_K = 0.04
-_THRESHOLD = 0.005
+_K = 0.04  # Harris's k: the weight of the squared trace against the determinant.
+_THRESHOLD = 0.005  # A corner's least response, as a share of the image's strongest.
 _WEAKEST = 1.0  # Below this response a flat image would have corners made of rounding errors.
 
 

@@ -10,15 +10,15 @@ from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.codes import check_gray
 from scenedex_workers.vision.resizing import SIDE, square
 
-_MARGIN = 32
+_MARGIN = 32  # Mirrored pixels around the image for the Gabor filters, as in the authors' program.
 _PADDED = SIDE + 2 * _MARGIN
-_ORIENTATIONS = 8
+_ORIENTATIONS = 8  # Filters at each scale.
 # A cell's mean needs the response at some of its pixels only. Folding the filtered spectrum onto a
 # grid of this size gives exactly those samples, from a much smaller inverse transform.
-_SAMPLES = (120, 80, 60, 40)
-_NEGLIGIBLE_GAIN = 0.01
-_PREFILTER_MARGIN = 5
-_PREFILTER_CYCLES = 13
+_SAMPLES = (120, 80, 60, 40)  # Points on a side, from the finest scale to the coarsest.
+_NEGLIGIBLE_GAIN = 0.01  # A filter leaves out the frequencies at which its gain is below this share of its peak.
+_PREFILTER_MARGIN = 5  # Mirrored pixels for the prefilter, as in the authors' program.
+_PREFILTER_CYCLES = 13  # The low-pass's highest frequency, in cycles per padded image. Its gain there is under 0.001.
 
 
 def gist(gray: Array) -> Array:

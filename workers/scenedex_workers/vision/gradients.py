@@ -8,8 +8,8 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.resizing import SIDE
 
-GRID = 32
-DIRECTIONS = 8
+GRID = 32  # Cells on a side.
+DIRECTIONS = 8  # 45 degrees apart.
 _CELL = SIDE // GRID
 
 

@@ -11,8 +11,8 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.corner_settings import FRAME, SIGMA
 
-_COLUMNS, _ROWS = 39, 26  # Cells of about SIGMA, which fill 16 words.
-_WORDS = 16
+_COLUMNS, _ROWS = 39, 26  # A sketch's cells, about SIGMA pixels on a side.
+_WORDS = 16  # 64-bit words that hold a bit for each cell.
 
 
 def pair_counts(query: Array, points: Array, bounds: Array, sets: Array) -> Array:

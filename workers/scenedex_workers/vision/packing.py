@@ -8,8 +8,8 @@ import numpy as np
 
 from scenedex_workers.arrays import Array
 
-_COUNT_STEPS = 2
-ENERGY_STEPS = 5
+_COUNT_STEPS = 2  # Byte values for each unit of a count's square root.
+ENERGY_STEPS = 5  # The same for the square root of a mean gradient magnitude.
 _PACKED_COUNTS = np.rint(_COUNT_STEPS * np.sqrt(np.arange(64 * 64 + 1))).astype(np.uint8)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 
-SIDE = 256
+SIDE = 256  # Pixels on a side of the square that the first paper's descriptor is taken from.
 
 
 def resize(image: Array, width: int, height: int) -> Array:

@@ -10,8 +10,9 @@ from numpy import float32, uint32
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 
-_STEPS = 3
+_STEPS = 3  # Mean-shift steps for each pixel.
 _FAR = 1e4  # A colour that no window accepts, for the margin.
+# The linear light, from 0 to 1, of each sRGB byte.
 _LINEAR = np.array([v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in np.arange(256) / 255], float32)
 
 

@@ -1,7 +1,10 @@
-"""1,000,000 rows derived from real features. No such files exist, so `duplicates` drops its groups at the last step.
+"""1,000,000 rows derived from real features.
 
 A row's blocks are the mean of three real crops'. It has the first one's thumbnail, and its corners
 shifted. One row in a hundred is left unmixed, and so has nine copies.
+
+The rows' files do not exist. `duplicates` proposes pairs and judges them by their thumbnails, and then finds
+every file missing. So it chooses no keeper, compares nothing with one, and returns no group.
 """
 
 import numpy as np
@@ -11,10 +14,12 @@ from sections.large import store_of_crops
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
-from scenedex_storage.catalog.entry import Change, Entry, image_ids
+from scenedex_storage.catalog.entry import Change, Entry, columns_of, image_ids
 from scenedex_storage.format import columns, shards
 from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.shards import shard_number
+from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.proposals import Proposals
 from scenedex_workers.search.searcher import Searcher
 from scenedex_workers.search.segments import Segment, best
 from scenedex_workers.vision.corner_settings import FRAME
@@ -29,7 +34,8 @@ def measure(given, scratch):
     collection = Collection(store)
     for name in ["duplicates"] if collection.status().model else ["fit", "duplicates"]:
         ran = command(name, "--store", store)
-        report(f"{name}, {collection.status().images:,} images", ran.seconds, "s", most=600)
+        work = "duplicates without grouping" if name == "duplicates" else name
+        report(f"{work}, {collection.status().images:,} images", ran.seconds, "s", most=600)
         report("its peak memory", ran.peak, "GB", most=4)
     report("status", command("status", "--store", store).seconds, "s", most=2)
     with threadpool_limits(1):
@@ -37,8 +43,13 @@ def measure(given, scratch):
 
 
 def _search(collection, photos):
-    index, rows = Searcher(collection._workspace.log()).index(), collection._workspace.log().catalog.rows
-    examples = [index.example(content) for content in rows["hash"][:: len(rows) // 100].tolist()]
+    log = collection._workspace.log()
+    index, hashes = Searcher(log.objects, log.catalog).index, log.catalog.attribute("hash")
+    examples = [index.example(content) for content in hashes[:: len(hashes) // 100].tolist()]
+
+    def nearest(method, query):
+        return Proposals(log.catalog, index._segments, METHODS[method], query).best(20)[0]
+
     for method, scorer, field in (
         ("descriptor", Segment.by_cosine, "vector"),
         ("corners", Segment.by_corners, "points"),
@@ -50,11 +61,11 @@ def _search(collection, photos):
                 [scorer(each, query, 0, np.arange(len(each.hashes)))[1] for each in index._segments]
             )
             exact = np.concatenate([each.hashes for each in index._segments])[best(scores, 20)]
-            recalls.append(np.isin(exact, index._nearest(example, method, 20, None)[0]).mean())
+            recalls.append(np.isin(exact, nearest(method, query)).mean())
         report(f"{method}: recall@20", np.mean(recalls), least=0.95 if method == "descriptor" else None)
     report(
         "index look-up, median",
-        np.median(times(lambda each: index._nearest(each, "descriptor", 20, None), examples)),
+        np.median(times(lambda each: nearest("descriptor", each.vector), examples)),
         "ms",
         most=3,
     )
@@ -71,9 +82,10 @@ def _derive(real, store):
     Collection(store).create()
     log, generator = Collection(store)._workspace.log(), np.random.default_rng(0)
     log.commit(lambda _: Entry(Change(recipe=real.catalog.recipe)))
-    order = generator.permutation(np.unique(real.catalog.rows["shard"]))
+    real_rows = real.catalog.rows_at(real.catalog.positions())
+    order = generator.permutation(np.unique(real_rows["shard"]))
     for some in np.array_split(order, len(order) // 16):
-        rows = real.catalog.rows[np.isin(real.catalog.rows["shard"], some)]
+        rows = real_rows[np.isin(real_rows["shard"], some)]
         table = shards.read(real.objects, rows, None)
         for part in np.array_split(np.tile(np.arange(len(rows)), COPIES), len(rows) * COPIES // 256):
             mixed = columns.take(table, part)
@@ -94,11 +106,11 @@ def _derive(real, store):
             new["hash"] = mixed["hash"] = generator.integers(0, 2**64, len(part), np.uint64)
             paths = [f"/derived/{content % 1000:03}/{content:016x}.jpg" for content in new["hash"].tolist()]
             ref = shards.write(log.objects, mixed)
-            new["id"], new["shard"], new["slot"], new["label"] = (
+            new["id"], new["shard"], new["slot"], new["given"] = (
                 image_ids(paths),
                 shard_number(ref.key),
                 np.arange(len(part)),
                 0,
             )
-            log.commit(lambda catalog, ref=ref, new=new, paths=paths: catalog.entry(Change((ref,)), new, paths))
+            log.commit(lambda _, ref=ref, new=new, paths=paths: Entry(Change((ref,)), columns_of(new, paths)))
     log.checkpoint()

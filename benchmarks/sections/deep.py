@@ -9,6 +9,7 @@ import transformers
 from fixtures import files, store_of
 from measuring import one_core, report, seconds
 from PIL import Image
+from sections.quality import resaved_first
 
 from scenedex import Collection
 from scenedex_workers.extract.pretrained import DEFAULT_MODEL
@@ -25,7 +26,7 @@ def measure(given, scratch):
     _speed(files(given.corel)[::4], scratch)
     accuracy = with_model(given.scenes, DEFAULT_MODEL).evaluate_classify(seed=2027).mean_class_accuracy
     report("mean per-class accuracy", 100 * accuracy, "%", least=96.5)
-    report("P@20", with_model(given.corel, DEFAULT_MODEL).evaluate_search().precision_at_k, least=0.98)
+    _corel(given, with_model(given.corel, DEFAULT_MODEL))
     worded = with_model(given.scenes, "google/siglip-base-patch16-224")
     hits = [
         match.label == label
@@ -33,6 +34,15 @@ def measure(given, scratch):
         for match in worded.search(text=re.sub(r"(?<=.)([A-Z])", r" \1", label).lower(), k=20)[0].results
     ]
     report("class names as words: P@20", np.mean(hits), least=0.85)
+
+
+def _corel(given, collection):
+    result = collection.evaluate_search()
+    report("P@20", result.precision_at_k, least=0.98)
+    report("mAP", result.map)
+    report("re-saved file finds its original first", resaved_first(collection, given.corel))
+    accuracy = collection.evaluate_classify(train_per_class=50, seed=2027).mean_class_accuracy
+    report(f"mean per-class accuracy on {given.corel.name}", 100 * accuracy, "%")
 
 
 def _speed(photos, scratch):

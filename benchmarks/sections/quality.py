@@ -2,11 +2,12 @@
 
 import io
 import shutil
+from pathlib import Path
 
 import imagehash
 import numpy as np
 import oracles
-from edits import COPIES
+from edits import COPIES, jpeg
 from fixtures import files, store_of
 from measuring import command, report
 from PIL import Image
@@ -18,6 +19,7 @@ from scenedex_workers.learning.problem import Problem, Setting
 from scenedex_workers.learning.sampling import rank_in_class
 from scenedex_workers.learning.training import train
 from scenedex_workers.media.decoding import decode
+from scenedex_workers.search.methods import METHODS
 from scenedex_workers.vision import corners, matching, segmentation
 from scenedex_workers.vision.corner_settings import FRAME
 from scenedex_workers.vision.resizing import fit_within
@@ -29,10 +31,34 @@ def measure(given, scratch):
         result = collection.evaluate_search(method=method)
         report(f"{method}: P@20", result.precision_at_k, least=least)
         report(f"{method}: mAP", result.map)
-        report(f"{method}: query ranked first", result.self_first, least=least and 1)
+        report(f"{method}: stored features rank their image first", result.self_first, least=least and 1)
+        report(f"{method}: re-saved file finds its original first", resaved_first(collection, given.corel, method))
+    _other_sets(given, collection)
     _classifier(given, scratch)
     _segmentation(files(given.corel))
     _duplicates(given, scratch, collection)
+
+
+def resaved_first(collection, folder, method="descriptor"):
+    """The share of photos that come first for a JPEG copy, whose bytes the collection does not know."""
+    found = []
+    for file in files(folder):
+        with Image.open(file) as image:
+            [result] = collection.search(jpeg(image, 90), k=1, method=method)
+        found.append(Path(result.results[0].path).read_bytes() == file.read_bytes())
+    return np.mean(found)
+
+
+def _other_sets(given, corel):
+    """Each task on the other's set: ranking was tuned on Corel-1k, and classification on 15-scene."""
+    scenes = Collection(store_of(given, given.scenes))
+    for method in METHODS:
+        result = scenes.evaluate_search(method=method)
+        report(f"{method} on {given.scenes.name}: P@20", result.precision_at_k)
+        report(f"{method} on {given.scenes.name}: mAP", result.map)
+    for features in ("paper", "rich"):
+        result = corel.evaluate_classify(features=features, train_per_class=50, seed=2027)
+        report(f"{features} on {given.corel.name}: mean per-class accuracy", 100 * result.mean_class_accuracy, "%")
 
 
 def _classifier(given, scratch):
@@ -46,9 +72,9 @@ def _classifier(given, scratch):
     )
     problem = Problem.of(values, labels[trained], np.ones(values.shape[1]), np.zeros(values.shape[1], bool))
     solver = ExactSolver(problem)
-    coefficients, bias = solver.solve(np.arange(len(values)), Setting(4))
+    coefficients, bias = solver.solve(np.arange(len(values)), Setting(cost=4))
     exact = np.array([np.minimum(values, row) @ problem.scale.astype("f") for row in others]) @ coefficients + bias
-    agreement = (solver.tables(Setting(4)).scores(others).argmax(axis=1) == exact.argmax(axis=1)).mean()
+    agreement = (solver.tables(Setting(cost=4)).scores(others).argmax(axis=1) == exact.argmax(axis=1)).mean()
     report("table prediction equal to the kernel SVM's", 100 * agreement, "%", least=99.5)
     exact, linear = (
         (train(problem, solver=name).tables.scores(others).argmax(axis=1) == labels[~trained]).mean()

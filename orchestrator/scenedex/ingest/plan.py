@@ -22,6 +22,7 @@ from scenedex_workers.media import reading
 _CHUNK = 1024
 _CHUNK_BYTES = 32 * 2**20
 _SMALL_COLLECTION = 20_000
+_FARTHEST = 10**10  # Seconds: three centuries.
 _CONTENT = ("hash", "hash2", "shard", "slot", "width", "height", "state")
 
 
@@ -55,7 +56,8 @@ class Planner:
         return np.asarray((self._planned.one(ids) >= 0) | (self._present.one(ids) >= 0))
 
     def needs_bytes(self, found: Found) -> bool:
-        _, settled, failing = self._compare(*self._rows([found]))
+        catalog, rows = self._log.catalog, self._rows([found])
+        _, settled, failing = self._compare(rows, catalog.rows_at(catalog.find(rows["id"])))
         return not (settled[0] or failing[0])
 
     def plan(self) -> None:
@@ -64,18 +66,24 @@ class Planner:
         self._committer.counts["skipped"] += len(skipped)
         self._present.add(image_ids(skipped), np.zeros(len(skipped), np.int8))
         for problem in problems:
-            batch, _ = self._first_sight([Found(problem.path, 0, 0, "")])
+            batch = self._first_sight([Found(problem.path, 0, 0, "")])
             self._committer.fail(batch, [problem.cause] * len(batch.found), State.RETRY)
-        self._plan(*self._first_sight(chunk))
+        self._plan(self._first_sight(chunk))
 
-    def _plan(self, batch: Batch, old: Array) -> None:
+    def _plan(self, batch: Batch) -> None:
         catalog, rows = self._log.catalog, batch.rows
+        positions = catalog.find(rows["id"])
+        old = catalog.rows_at(positions)
         same_file, settled, failing = self._compare(rows, old)
         same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
-        dated = ~np.isnat(old["modified"]) | np.isnat(rows["modified"])
-        back = catalog.files.at("missing", catalog.find(rows["id"]))  # It may have been relabelled elsewhere.
-        unchanged = settled & dated & ~back & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        back = catalog.files.at("missing", positions)  # It may have been relabelled elsewhere.
+        unchanged = settled & ~back & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        dated = np.flatnonzero(~unchanged | np.isnat(old["modified"]))
+        rows["modified"][dated] = np.array([_wall_clock(batch.found[index].modified) for index in dated.tolist()], TIME)
+        unchanged[dated] &= np.isnat(rows["modified"][dated])  # Format 1 has no modification times.
         self._committer.counts["unchanged"] += int(unchanged.sum())
+        if unchanged.all():
+            return
         for index in np.flatnonzero(failing):
             self._committer.count_failure(batch.found[index].path, catalog.texts[old["cause"][index]])
         too_large = ~failing & (rows["size"] > limits.FILE_BYTES)
@@ -96,24 +104,24 @@ class Planner:
         self._committer.add(batch[np.flatnonzero(complete)])
         self._batcher.add(batch[np.flatnonzero(open_ & ~complete)])
 
-    def _first_sight(self, chunk: list[Found]) -> tuple[Batch, Array]:
-        """New and old rows of the paths that this run has not met yet."""
-        rows, old = self._rows(chunk)
+    def _first_sight(self, chunk: list[Found]) -> Batch:
+        """New rows for the paths that this run has not met yet."""
+        rows = self._rows(chunk)
         first = np.sort(np.unique(rows["id"], return_index=True)[1])
         first = first[self._planned.one(rows["id"][first]) < 0]
         self._planned.add(rows["id"][first], np.zeros(len(first), np.int8))
         self._committer.counts["skipped"] += len(chunk) - len(first)
-        return Batch(rows, chunk)[first], old[first]
+        return Batch(rows, chunk)[first]
 
-    def _rows(self, chunk: list[Found]) -> tuple[Array, Array]:
+    def _rows(self, chunk: list[Found]) -> Array:
         catalog, rows = self._log.catalog, np.zeros(len(chunk), ROW)
         rows["id"] = image_ids([found.path for found in chunk])
         for name in ("size", "stamp", "inode", "ctime"):
             rows[name] = list(map(attrgetter(name), chunk))
-        rows["listed"], rows["modified"] = time.time_ns(), np.array([found.modified for found in chunk], TIME)
+        rows["listed"] = time.time_ns()
         if self._folder_labels:
             rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
-        return rows, catalog.rows_at(catalog.find(rows["id"]))
+        return rows
 
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
         """Whether each file is as it was, and then whether it is complete, or known to be undecodable."""
@@ -158,3 +166,10 @@ class Planner:
         known, files = Lookup(), self._committer.start.files
         known.add(self._fingerprints({name: files[name][self._before] for name in ("size", "stamp")}), self._before)
         return known
+
+
+def _wall_clock(seconds: float | None) -> int | None:
+    """A Unix time as this machine's clock showed it, so that it compares with a camera's. None if it is absurd."""
+    if seconds is None or abs(seconds) > _FARTHEST:
+        return None
+    return int(seconds) + time.localtime(seconds).tm_gmtoff

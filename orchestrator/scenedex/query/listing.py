@@ -71,10 +71,11 @@ def infos(catalog: Catalog, positions: Array) -> list[ImageInfo]:
     labels = catalog.labels_at(positions)
     givers = np.array([giver.name.lower() for giver in Giver], object)[catalog.givers_at(positions)]
     issues = _values(catalog, catalog.attribute("issues", positions))
+    ids = catalog.attribute("id", positions).astype(">u8").tobytes().hex(" ", 8).split()
     return list(
         map(
             ImageInfo,
-            map("{:016x}".format, catalog.attribute("id", positions).tolist()),
+            ids,
             catalog.paths(positions),
             _values(catalog, labels),
             np.where(labels != 0, givers, np.array(None)).tolist(),

@@ -41,7 +41,7 @@ ROW = np.dtype(
         ("inode", "<u8"),  # With `ctime`, it tells local files apart that have one size and one stamp.
         ("ctime", "<i8"),
         ("listed", "<i8"),  # When the source was seen with that stamp, in nanoseconds.
-        ("modified", TIME),  # By the clock of the machine that ingested it, or of the one that made its zip.
+        ("modified", TIME),  # By the clock of the machine that ingested it.
         ("version", "<i8"),  # The entry that last changed the content or the state.
         ("shard", "<u8"),
         ("slot", "<u4"),

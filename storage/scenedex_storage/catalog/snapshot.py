@@ -77,9 +77,11 @@ class Catalog:
 
     def rows_at(self, positions: Array) -> Array:
         """A copy of these files' rows, with zeros for position -1."""
-        rows, known = np.zeros(len(positions), ROW), np.flatnonzero(positions >= 0)
-        for name in ROW.names or ():
-            rows[name][known] = self.files[name][positions[known]]
+        rows = np.zeros(len(positions), ROW)
+        if len(self.files):
+            for name in ROW.names or ():
+                rows[name] = self.files[name][positions]
+            rows[positions < 0] = 0
         return rows
 
     def id(self, position: int) -> str:

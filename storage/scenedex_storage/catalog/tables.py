@@ -4,6 +4,7 @@ import copy
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class KeyedTable:
         """A column, not to be written to."""
         if name in self._buffers:
             return self._buffers[name][: self._count]
-        return np.broadcast_to(np.array(missing_value(self._types[name]), self._types[name]), self._count)
+        return np.ndarray(self._count, self._types[name], _one_missing(self._types[name]), strides=(0,))
 
     def find(self, keys: Array) -> Array:
         """The position of each key, or -1."""
@@ -148,6 +149,11 @@ class Paths:
 
 def missing_value(dtype: np.dtype[Any]) -> Any:
     return {"f": np.nan, "M": np.datetime64("NaT", "s")}.get(dtype.kind, 0)
+
+
+@cache
+def _one_missing(dtype: np.dtype[Any]) -> bytes:
+    return np.array(missing_value(dtype), dtype).tobytes()
 
 
 def _extended(buffer: Array, used: int, values: Array) -> Array:

@@ -1,6 +1,7 @@
 """Frozen dataclasses to JSON and back, for the log, object headers and task messages."""
 
 import json
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,7 +10,11 @@ _Record = TypeVar("_Record")
 
 
 def dump(record: Any) -> str:
-    # The standard encoder escapes the surrogates that stand for a file name's non-UTF-8 bytes.
+    """JSON in ASCII."""
+    with suppress(UnicodeEncodeError):
+        if (quick := msgspec.json.encode(record)).isascii():
+            return quick.decode()
+    # Six times as slow, but it writes escapes, even for the surrogates that stand for a name's non-UTF-8 bytes.
     return json.dumps(msgspec.to_builtins(record), separators=(",", ":"))
 
 

@@ -3,10 +3,10 @@
 Members are read into memory. Their names are text, and never reach the file system.
 """
 
-import calendar
 import io
 import lzma
 import tarfile
+import time
 import zipfile
 import zlib
 from collections import Counter
@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import zstandard
 
-from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of, wall_clock
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.stores.retry import with_retries
 from scenedex_workers import limits
@@ -45,7 +45,7 @@ class _Member:
     name: str
     size: int
     stamp: int
-    modified: int | None
+    modified: float | None
     read: Callable[[], bytes]
 
 
@@ -90,8 +90,8 @@ def _zip(file: IO[bytes], archive: Found) -> Iterator[_Member]:
             yield _Member(entry.filename, entry.file_size, entry.CRC, _zip_time(entry), partial(_unzip, opened, entry))
 
 
-def _zip_time(entry: zipfile.ZipInfo) -> int | None:
-    return calendar.timegm(entry.date_time) if 1 <= entry.date_time[1] <= 12 else None
+def _zip_time(entry: zipfile.ZipInfo) -> float | None:
+    return time.mktime((*entry.date_time, 0, 0, -1)) if entry.date_time[1] else None
 
 
 def _unzip(opened: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -111,9 +111,7 @@ def _tar(file: IO[bytes], archive: Found) -> Iterator[_Member]:
             expanded += entry.size
             _check_expansion(expanded, archive)
             if entry.isfile():
-                yield _Member(
-                    entry.name, entry.size, archive.stamp, wall_clock(entry.mtime), partial(_untar, opened, entry)
-                )
+                yield _Member(entry.name, entry.size, archive.stamp, entry.mtime, partial(_untar, opened, entry))
             elif not entry.isdir():
                 yield _Member(entry.name, 0, archive.stamp, None, _refuse_link)
         # The reader takes a cut between members for the end. A whole tar has a second block of zeros there.

@@ -1,23 +1,20 @@
 """What a listing yields."""
 
-import time
 from dataclasses import dataclass
-
-_FARTHEST = 10**10  # Seconds: three centuries.
 
 
 @dataclass(slots=True)
 class Found:
     """An image. `data` is set for an archive's member whose bytes were wanted.
 
-    `modified` is a wall-clock time, as seconds since 1970.
+    `modified` is a Unix time.
     """
 
     path: str
     size: int
     stamp: int
     folder: str
-    modified: int | None = None
+    modified: float | None = None
     inode: int = 0
     ctime: int = 0
     data: bytes | None = None
@@ -40,11 +37,6 @@ class Unreadable:
 
 
 Listed = Found | Skipped | Unreadable
-
-
-def wall_clock(seconds: float) -> int | None:
-    """A Unix time as this machine's clock showed it, so that it compares with a camera's. None if it is absurd."""
-    return int(seconds) + time.localtime(seconds).tm_gmtoff if abs(seconds) < _FARTHEST else None
 
 
 def cause_of(error: Exception) -> str:

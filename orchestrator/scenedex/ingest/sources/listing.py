@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from scenedex.ingest.sources import archives
-from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of, wall_clock
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
@@ -125,8 +125,10 @@ class Lister:
         except OSError as error:
             yield Unreadable(path, cause_of(error))
         else:
-            modified, identity = wall_clock(known.st_mtime), (known.st_ino, known.st_ctime_ns)
-            yield from self._expanded(kind, Found(path, known.st_size, known.st_mtime_ns, folder, modified, *identity))
+            found = Found(
+                path, known.st_size, known.st_mtime_ns, folder, known.st_mtime, known.st_ino, known.st_ctime_ns
+            )
+            yield from self._expanded(kind, found)
 
     def _prefix(self, source: str) -> Iterator[Listed]:
         bucket, prefix = reading.split_url(source)
@@ -143,7 +145,7 @@ class Lister:
                 continue
             stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
             yield from self._expanded(
-                kind, Found(path, each.size, stamp, path.split("/")[-2], wall_clock(each.last_modified.timestamp()))
+                kind, Found(path, each.size, stamp, path.split("/")[-2], each.last_modified.timestamp())
             )
 
     def _expanded(self, kind: Kind, found: Found) -> Iterator[Listed]:

@@ -66,6 +66,9 @@ class Index:
             if shortlist and len(hashes):
                 scores = rerank(example.vector, self.vectors(hashes))
             hashes, scores = np.append(own, hashes), np.append(1.0, np.minimum(scores, 1))
+        if passing is None:  # Every content but the query's own has an image, so no more are needed.
+            top = np.argsort(-scores, kind="stable")[: count + 1]
+            hashes, scores = hashes[top], scores[top]
         which, positions = catalog.with_content(hashes)
         if passing is not None:
             which, positions = which[passing[positions]], positions[passing[positions]]

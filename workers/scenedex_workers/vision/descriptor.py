@@ -42,10 +42,9 @@ def patterns(gray: Array) -> Blocks:
     magnitude, linear = codes.lmbp_lt(gray), codes.llbp(gray)
     counts = np.zeros((3, 16, 256), np.uint16)
     _count(codes.mct(gray), magnitude, linear, counts)
-    images = (magnitude, *linear, codes.lmbp_lt(magnitude), *codes.llbp(magnitude), gray)
+    images = (magnitude, *linear, codes.lmbp_lt(magnitude), *codes.llbp(magnitude), np.array(gray, order="C"))
     moments = np.empty((16, 2 * len(images) + 1))
-    for index, image in enumerate(images):
-        _sum_powers(image, moments, index, len(images) + index)
+    _sum_all_powers(images, moments)
     moments[:, -1] = codes.contrast(gray).reshape(4, _CELL, SIDE).sum(axis=1).reshape(16, _CELL).sum(axis=1)
     moments = pyramid(moments) / np.repeat([4 * _CELL**2, _CELL**2], [4, 16])[:, None]
     means, squares = moments[:, :10], moments[:, 11:21]
@@ -80,6 +79,12 @@ def _count(census: Array, magnitude: Array, linear: Array, counts: Array) -> Non
                 fourth[d[x]] += 1
                 fifth[e[x]] += 1
                 sixth[f[x]] += 1
+
+
+@kernel
+def _sum_all_powers(images: tuple[Array, ...], moments: Array) -> None:
+    for index in range(len(images)):
+        _sum_powers(images[index], moments, index, len(images) + index)
 
 
 @kernel

@@ -28,10 +28,12 @@ def gist(gray: Array) -> Array:
     spectrum = cv2.dft(padded, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64).ravel()
     energy = np.empty((len(_SAMPLES), _ORIENTATIONS, 4, 4), np.float32)
     for scale, size in enumerate(_SAMPLES):
-        folded = np.empty((size, size, 2), np.float32)
-        for orientation in range(_ORIENTATIONS):
-            _fold(spectrum, *_gabor(scale, orientation), folded.view(np.complex64).ravel())
-            _mean_magnitudes(cv2.dft(folded, flags=cv2.DFT_INVERSE), energy[scale, orientation])
+        # One kernel call serves all orientations, since each call hands the GIL to another thread and waits for it.
+        folded = np.empty((_ORIENTATIONS, size, size, 2), np.float32)
+        _fold(spectrum, *_filters(scale), folded.view(np.complex64).ravel())
+        for response in folded:
+            cv2.dft(response, response, flags=cv2.DFT_INVERSE)
+        _mean_magnitudes(folded, energy[scale])
     return energy.ravel()
 
 
@@ -65,6 +67,13 @@ def _waves() -> Array:
 
 
 @cache
+def _filters(scale: int) -> tuple[Array, Array]:
+    """The filters of one scale as one, whose targets are in consecutive folds."""
+    runs, gains = zip(*(_gabor(scale, orientation) for orientation in range(_ORIENTATIONS)), strict=True)
+    shifted = [each + np.array([0, orientation * _SAMPLES[scale] ** 2, 0]) for orientation, each in enumerate(runs)]
+    return np.vstack(shifted), np.concatenate(gains)
+
+
 def _gabor(scale: int, orientation: int) -> tuple[Array, Array]:
     """One filter as runs of (source, target, length) in the flat spectrum and the flat fold, and its gains."""
     size = _SAMPLES[scale]
@@ -105,7 +114,13 @@ def _fold(spectrum: Array, runs: Array, gains: Array, folded: Array) -> None:
 
 
 @kernel
-def _mean_magnitudes(response: Array, means: Array) -> None:
+def _mean_magnitudes(responses: Array, means: Array) -> None:
+    for index in range(len(responses)):
+        _cell_means(responses[index], means[index])
+
+
+@kernel
+def _cell_means(response: Array, means: Array) -> None:
     cell = len(response) // 5  # The fifth strip is the margin.
     flat = response.reshape(len(response), -1)
     for band in range(4):

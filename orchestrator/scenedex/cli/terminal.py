@@ -41,7 +41,7 @@ def line(text: str = "") -> None:
 def paths(paths: Iterable[str]) -> None:
     """One a line, as the file system spells them, so that other commands can take them. None can break its line."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(b"".join(os.fsencode(one_line(path)) + b"\n" for path in paths))
+    sys.stdout.buffer.write(os.fsencode("".join(f"{one_line(path)}\n" for path in paths)))
 
 
 def as_json(result: Any) -> None:
@@ -59,9 +59,14 @@ def count(name: str, number: int, json: bool) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never wrapped or cut, so that a path can be copied."""
-    columns = [list(map(_cell, column)) for column in zip(headings, *rows, strict=True)]
+    columns = [_cells(column) for column in zip(headings, *rows, strict=True)]
     layout = "".join(f"{{:{max(map(len, column))}}}  " for column in columns[:-1]) + "{}"
     print("\n".join(map(layout.format, *columns)))
+
+
+def _cells(column: Sequence[Any]) -> Sequence[str]:
+    plain = set(map(type, column)) == {str} and "".join(column).isprintable()  # The usual case, and a quick one.
+    return column if plain else list(map(_cell, column))
 
 
 def _cell(value: object) -> str:

@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     """Write only the control characters so."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def guarded(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Self
@@ -119,11 +118,11 @@ class Paths:
 
     def at(self, positions: Array) -> Iterator[str]:
         data = self._values.data
-        encoding = sys.getfilesystemencoding()
         for first in range(0, len(positions), _STEP):
             some = positions[first : first + _STEP]
-            for start, end in zip(self._bounds[some].tolist(), self._bounds[some + 1].tolist(), strict=True):
-                yield str(data[start:end], encoding, "surrogateescape")
+            parts = map(slice, self._bounds[some].tolist(), self._bounds[some + 1].tolist())
+            # No path holds a zero byte, and decoding many at once is quicker.
+            yield from os.fsdecode(b"\0".join(map(data.__getitem__, parts))).split("\0")
 
     def are_under(self, positions: Array, roots: Sequence[str]) -> Array:
         """Whether each of these paths is one of `roots`, or below one."""

@@ -7,8 +7,7 @@ import builtins
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from scenedex.curate import export, history
 from scenedex.curate import labels as labelling
@@ -17,12 +16,13 @@ from scenedex.curate.label_files import LabelFile
 from scenedex.ingest import commands as ingesting
 from scenedex.ingest.report import IngestReport
 from scenedex.ingest.sources.kinds import Selection
-from scenedex.ingest.sources.listing import Lister, Location, canonical, existing
+from scenedex.ingest.sources.listing import Lister, Location, existing
 from scenedex.model import predict
 from scenedex.model.fit import FitReport
 from scenedex.model.predict import Prediction, Suspect
 from scenedex.progress import Watcher
 from scenedex.query import listing, search
+from scenedex.query.filters import resolve
 from scenedex.query.listing import ImageInfo, Page
 from scenedex.query.subjects import Image, Images, as_list
 from scenedex.upkeep import commands as upkeep
@@ -220,7 +220,7 @@ class Collection:
         --------
         >>> [found] = photos.search("photo.jpg", k=5, filter=Filter(after="2026-01-01"))
         """
-        filter = self._resolved(filter, label=label)
+        filter = resolve(self._workspace, filter, label=label)
         options = SearchOptions(k=k, method=method, liked=[*_each(liked)], disliked=[*_each(disliked)], filter=filter)
         return search.search(self._workspace, images, [*_each(ids)], text, options)
 
@@ -295,7 +295,7 @@ class Collection:
             As for `list`. Without `sort`, images come in the order in which they were added.
         """
         at_least(0, offset=offset, limit=limit)
-        filter = self._resolved(filter, label=label, containing=containing or None)
+        filter = resolve(self._workspace, filter, label=label, containing=containing or None)
         return listing.page(self._workspace.log().catalog, filter, sort, offset, limit)
 
     def image(self, image: str) -> ImageInfo:
@@ -331,25 +331,27 @@ class Collection:
         --------
         >>> photos.label("photos/2026/alps", "mountain", filter=Filter(unlabelled=True))
         """
-        return labelling.label(self._workspace, _named(images, filter), self._resolved(filter), label, fit=fit)
+        return labelling.label(
+            self._workspace, _named(images, filter), resolve(self._workspace, filter), label, fit=fit
+        )
 
     def label_from(self, file: Location, *, filter: Filter | None = None, fit: bool = True) -> int:
         """As `label`, for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
-        return labelling.label_from(self._workspace, LabelFile(file), self._resolved(filter), fit=fit)
+        return labelling.label_from(self._workspace, LabelFile(file), resolve(self._workspace, filter), fit=fit)
 
     def rename_label(self, old: str, new: str, *, filter: Filter | None = None, fit: bool = True) -> int:
         """Rename a label, or merge it into another, and count the images that change.
 
         The new name outlasts ingests that bring the old one again. `filter` and `fit` are as for `label`.
         """
-        return labelling.rename(self._workspace, old, new, self._resolved(filter), fit=fit)
+        return labelling.rename(self._workspace, old, new, resolve(self._workspace, filter), fit=fit)
 
     def remove(self, images: _Locations | None = None, *, filter: Filter | None = None) -> int:
         """Take images out of the collection, and count them. Their files stay, and it can be undone until `compact`.
 
         `images` and `filter` are as for `label`.
         """
-        return labelling.remove(self._workspace, _named(images, filter), self._resolved(filter))
+        return labelling.remove(self._workspace, _named(images, filter), resolve(self._workspace, filter))
 
     def history(self, *, limit: int | None = 50) -> List[EditInfo]:
         """The label edits and removals that have not been undone, newest first: `limit` of them, or all for None."""
@@ -376,11 +378,11 @@ class Collection:
 
     def predict(self, *, limit: int | None = None, filter: Filter | None = None) -> List[Prediction]:
         """Predictions for the unlabelled images that pass `filter`, or `limit` of them, least certain first."""
-        return predict.predict(self._workspace, self._resolved(filter), limit)
+        return predict.predict(self._workspace, resolve(self._workspace, filter), limit)
 
     def suspects(self, *, limit: int = 50, filter: Filter | None = None) -> List[Suspect]:
         """The `limit` labels most likely to be wrong, among the images that pass `filter`."""
-        resolved = self._resolved(filter)
+        resolved = resolve(self._workspace, filter)
         return self._workspace.read(lambda log: predict.suspects(log, resolved, limit))
 
     def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> List[Prediction]:
@@ -419,7 +421,9 @@ class Collection:
         """
         from scenedex.curate.duplicates import duplicates
 
-        return duplicates(self._workspace, self._resolved(filter), None if against is None else as_list(against))
+        return duplicates(
+            self._workspace, resolve(self._workspace, filter), None if against is None else as_list(against)
+        )
 
     def evaluate_classify(
         self,
@@ -473,7 +477,7 @@ class Collection:
         --------
         >>> photos.export("catalog", "beaches.csv", filter=Filter(label="beach"))
         """
-        return export.export(self._workspace, what, file, self._resolved(filter), matches)
+        return export.export(self._workspace, what, file, resolve(self._workspace, filter), matches)
 
     def status(self, *, failed: bool | int = False) -> Status:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""
@@ -490,17 +494,12 @@ class Collection:
         """Merge shards and erase removed images' features. What a stopped run left goes after `grace` seconds."""
         return compact.compact(self._workspace, grace)
 
-    def _resolved(self, filter: Filter | None, **conditions: str | None) -> Filter:
-        """The filter with those conditions that are set, and with its path spelled as the collection spells it."""
-        given: dict[str, Any] = {name: value for name, value in conditions.items() if value is not None}
-        filter = replace(filter or Filter(), **given)
-        if filter.after or filter.before:
-            listing.tell_of_undated(self._workspace.log().catalog, self._workspace.watcher)
-        return filter if filter.under is None else replace(filter, under=canonical(filter.under))
-
 
 def _each(given: _Locations) -> Iterator[str]:
-    return (os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given))
+    for each in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if not isinstance(each, str | os.PathLike):
+            raise UsageError(f"a {type(each).__name__} is no path, id or name; a filter goes in `filter=`")
+        yield os.fspath(each)
 
 
 def _named(images: _Locations | None, filter: Filter | None) -> List[str] | None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import Field, dataclass, fields
 from functools import cache
-from typing import Any, get_args, get_type_hints
+from numbers import Integral
+from typing import Any, get_args, get_origin, get_type_hints
 
 from scenedex_storage.errors import UsageError
 
@@ -28,15 +29,21 @@ def annotated(record: type) -> Iterator[tuple[Field[Any], Any, tuple[Any, ...]]]
 
 
 def check(record: Any) -> None:
-    """Refuse a value that is outside its option's range or choices."""
-    for field, _, notes in annotated(type(record)):
+    """Refuse a value that is of the wrong type, or outside its option's range or choices."""
+    for field, kind, notes in annotated(type(record)):
         if not notes or (value := getattr(record, field.name)) is None:
             continue
         option: Option = notes[0]
+        if get_origin(kind) is not list and not (isinstance(value, kind) or _is_number(value, kind)):
+            raise UsageError(f"{field.name} cannot be a {type(value).__name__}")
         if option.choices and value not in option.choices:
             raise UsageError(f"there is no {field.name} {value!r}; choose {', '.join(option.choices)}")
         if option.most is not None and not option.least <= value <= option.most:
             raise UsageError(f"{field.name} must be from {option.least:,} to {option.most:,}")
+
+
+def _is_number(value: object, kind: Any) -> bool:
+    return isinstance(value, Integral) and isinstance(0, kind)  # NumPy's integers are no `int`.
 
 
 @cache

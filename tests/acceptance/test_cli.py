@@ -72,6 +72,8 @@ def test_tables_for_people(built, tmp_path, command, shown):
         ("status --store nowhere", 1, "no collection"),
         ("status --store s3://bucket", 2, "AWS_ACCESS_KEY_ID"),
         ("list --after yesterday", 2, "a day such as"),
+        ("remove --containing= --unlabelled", 2, "--containing is empty"),
+        ("remove --label a --label b", 2, "only once"),
         ("remove", 2, "give a filter"),
         ("undo", 1, "nothing to undo"),
         ("worker", 2, "needs --broker"),

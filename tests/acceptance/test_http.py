@@ -67,7 +67,11 @@ def test_filters_renaming_and_undo(client, scenes):
     image = page["images"][0]["id"]
     found = client.post("/api/search", params={"id": image, "containing": "/lines/", "k": 99}).json()["results"]
     assert [match["label"] for match in found] == ["lines"] * 20
-    assert client.get("/api/images?after=soon").status_code == 400
+    for query in ("after=soon", "min-side=9", "label=a&label=b"):
+        assert client.get(f"/api/images?{query}").status_code == 400
+    assert client.get("/api/images?label=&containing=").json()["total"] == 0
+    assert client.post("/api/remove?label=lines", json={"ids": [image]}).status_code == 400
+    assert client.post("/api/undo", json={"edit": 1}).status_code == 400
     assert client.post("/api/labels/rename", json={"old": "boxes", "new": "squares"}).json() == {"changed": 20}
     client.post("/api/remove", json={"ids": [image]})
     removal, rename = client.get("/api/history").json()

@@ -151,6 +151,8 @@ def test_a_double_click_undoes_one_edit(visit, store, scenes):
         collection.label(file, label, fit=False)
     page = visit(store, "#/activity")
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
-    page.get_by_role("button", name="Undo").dblclick()
+    page.get_by_role("button", name="Undo").click()
     expect(page.get_by_role("cell", name=MARKUP)).to_have_count(0)
+    page.get_by_role("button", name="Undo").dispatch_event("click", {"detail": 2})  # After the list was redrawn.
+    assert page.get_by_role("button", name="Undo").is_enabled()
     assert held(collection)[str(file)] == "first"

@@ -51,10 +51,14 @@ def test_frames_and_odd_metadata(collection, source):
     save(scene(5), source / "edited.jpg", exif=edited)
     save(scene(6), source / "damaged.jpg", exif=b"Exif\0\0MM\0*\xff\xff\xff\xff")
     save(scene(7), source / "xmp.jpg", xmp=b'<x exif:DateTimeOriginal="2019-12-31T23:59:58+02:00"/>')
-    assert counts(collection.ingest(source, fit=False)) == {"added": 8}
+    os.utime(
+        save(scene(10), source / "odd.jpg", exif=with_exif("2021:3:4 24:05:60", "", "Redmí".encode())), (1e10, 1e10)
+    )
+    assert counts(collection.ingest(source, fit=False)) == {"added": 9}
     found = {name: (image.frames, image.taken, image.camera) for name, image in by_name(collection).items()}
     assert found == dict.fromkeys(["3.gif", "3.webp", "3.png", "3.tif"], (3, None, None)) | {
         "unset.jpg": (1, None, "Apple iPhone 15"),
+        "odd.jpg": (1, "2021-03-04T00:06:00", "Redmí"),
         "edited.jpg": (1, None, None),
         "damaged.jpg": (1, None, None),
         "xmp.jpg": (1, "2019-12-31T23:59:58", None),
@@ -86,7 +90,7 @@ def test_a_new_measure_fills_in_without_new_shards_or_a_refit(collection, source
     objects = set(tmp_path.glob("store/[sm]*/*"))
     for table in (attributes.MEASURES, attributes.OF_CONTENTS):
         monkeypatch.setitem(table, "brightness", np.dtype("<f4"))
-    monkeypatch.setitem(measures._MEASURES, "brightness", lambda picture: float(picture.rgb.mean()))
+    monkeypatch.setitem(measures._MEASURES, "brightness", lambda picture: picture.rgb.mean())
     files[3].unlink()
     assert counts(collection.ingest(source)) == {"unchanged": 3}
     catalog = Collection(tmp_path / "store")._workspace.log().catalog

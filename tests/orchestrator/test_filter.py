@@ -92,7 +92,16 @@ def test_sorting_puts_missing_values_last(mixed, sort, expected):
         (lambda _: Filter(after="01/02/2024"), "a day such as"),
         (lambda _: Filter(min_side=-1), "min_side must be"),
         (lambda collection: collection.list(sort="colour"), "cannot sort by"),
+        (lambda _: Filter(min_side="5"), "min_side cannot be a str"),
+        (lambda _: Filter(split=""), "needs a name"),
+        (lambda collection: collection.list("cats"), "a filter is a Filter"),
+        (lambda collection: collection.remove(Filter(label="cats")), "goes in `filter=`"),
         (lambda collection: collection.remove(), "name some images"),
+        (lambda collection: collection.remove(filter=Filter(containing="")), "name some images"),
+        (lambda collection: collection.remove(filter=Filter(label="")), "is empty"),
+        (lambda collection: collection.remove(filter=Filter(label="cat")), "no image has the label"),
+        (lambda collection: collection.remove(filter=Filter(under="/nowhere")), "no image at or under"),
+        (lambda collection: collection.label("/", " "), "blank"),
         (lambda collection: collection.label(None, "all", filter=Filter()), "name some images"),
     ],
 )
@@ -142,3 +151,20 @@ def test_edits_reviews_and_exports_take_the_filter(store, scenes, source, tmp_pa
     assert collection.label(source, "new", filter=Filter(unlabelled=True), fit=False) == 3
     assert collection.remove(filter=Filter(label="new")) == 3
     assert len(held(collection)) == 62
+
+
+def test_labelling_the_unlabelled_replaces_no_label_of_an_identical_file(collection, source, caplog):
+    files = write_scenes(source, 2)
+    twin = shutil.copy(files[0], source / "twin.jpg")
+    collection.ingest(source, fit=False)
+    collection.ingest(files[0], labels="folders", fit=False)
+    assert collection.label(None, "new", filter=Filter(unlabelled=True), fit=False) == 1
+    assert held(collection) == {str(files[0]): "blobs", str(files[1]): "new", str(twin): None}
+    assert "left out" in caplog.text
+
+
+def test_under_finds_a_folder_that_has_become_a_link(collection, source):
+    write_scenes(source, 2)
+    collection.ingest(source, fit=False)
+    source.symlink_to(source.rename(source.with_name("elsewhere")))
+    assert len(collection.list(Filter(under=source))) == 2

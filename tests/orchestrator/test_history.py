@@ -99,16 +99,27 @@ def test_a_rename_keeps_who_gave_the_label_and_outlasts_ingests(store, scenes):
         collection.rename_label("blobs", "again")
 
 
-def test_an_undone_removal_is_searchable_even_after_a_refit(collection, source):
+@pytest.mark.parametrize("features", ["paper", "rich"])
+def test_an_undone_removal_is_searchable_even_after_a_refit(collection, source, features):
     files = write_scenes(source, 6)
     collection.ingest(source, labels="folders", features="paper")
     before = held(collection)
     collection.remove(source / "blobs")
-    collection.fit()
+    collection.fit(features=features)
     assert collection.undo().images == 2
     assert held(collection) == before
     assert collection.search(jpeg(scene(0), 90))[0].results[0].path == str(files[0])
     assert collection.verify().ok
+
+
+def test_an_undone_removal_brings_back_no_path_that_has_moved(collection, source):
+    files = write_scenes(source, 3)
+    collection.ingest(source, fit=False)
+    collection.remove(files[0])
+    elsewhere = source.rename(source.with_name("elsewhere"))
+    collection.ingest(elsewhere, prune=True, fit=False)
+    collection.undo()
+    assert set(held(collection)) == set(map(str, elsewhere.rglob("*.jpg")))
 
 
 def test_an_undo_that_compact_made_impossible_says_so(collection, source):

@@ -15,7 +15,7 @@ from scenedex import Collection, ScenedexError
 from scenedex_storage.catalog import log
 from scenedex_storage.catalog.entry import Change, Entry, content_hash
 from scenedex_storage.format.marker import MARKER
-from scenedex_storage.format.objects import FOLDERS, Objects, Ref
+from scenedex_storage.format.objects import FOLDERS, HEAD, Objects, Ref
 from scenedex_storage.stores import retry
 from scenedex_storage.stores.opening import open_store
 
@@ -38,7 +38,11 @@ def state(place):
 
 def copied(place, target):
     old, new = open_store(place), open_store(target)
-    for key in [MARKER, *(found.key for folder in ("log", "checkpoints", *FOLDERS) for found in old.list(folder))]:
+    for key in [
+        MARKER,
+        HEAD,
+        *(found.key for folder in ("log", "checkpoints", *FOLDERS) for found in old.list(folder)),
+    ]:
         new.create(key, old.get(key))
     return target
 

@@ -198,7 +198,7 @@ def test_workers_that_cannot_use_the_store_are_named_and_routed_around(broker, m
 
 def test_a_query_goes_round_a_worker_that_sees_another_store(broker, store, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import scenedex_storage.stores.protocol as store\n"
+        "import scenedex_storage.stores.opening as store\n"
         f"store.open_store = lambda _, real=store.open_store: real({str(tmp_path / 'unmounted')!r})\n"
     )
     options, watcher = ("--queues", "query", "--concurrency", 1), Deadline(60)

@@ -33,7 +33,7 @@ def label(
     broker: Broker = None,
     json: Json = False,
 ) -> None:
-    """Set, correct or rename labels. They outlast any later ingest."""
+    """Set, correct or rename labels. Identical files share one, it outlasts ingests, and `undo` takes it back."""
     if sum(map(bool, (to, clear, file, rename))) != 1 or (images and (file or rename)):
         raise UsageError("give images or a filter with --as LABEL or --clear, or else --file FILE or --rename OLD NEW")
     with collection(store, broker) as opened:
@@ -51,7 +51,7 @@ def label(
 def remove(
     images: _Named = None, *, filter: Filter, store: Store = STORE, broker: Broker = None, json: Json = False
 ) -> None:
-    """Take images out of the collection. Their files stay."""
+    """Take images out of the collection. Their files stay, and `undo` brings them back until `compact`."""
     with collection(store, broker) as opened:
         removed = opened.remove(images or None, filter=filter)
     terminal.count("removed", removed, json)

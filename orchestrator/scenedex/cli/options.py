@@ -40,7 +40,7 @@ def _as_option(name: str, option: options.Option) -> object:
     return Option(option.flag or f"--{name.replace('_', '-')}", help=option.help, metavar=option.metavar)
 
 
-with_records = flattening(_as_option)  # For a command that takes a `Filter` or `SearchOptions`.
+with_records = flattening(_as_option, typed=True)  # For a command that takes a `Filter` or `SearchOptions`.
 
 
 def corner_settings(text: str | None) -> CornerSettings | None:

@@ -1,10 +1,14 @@
 """`history` and `undo`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
+import numpy as np
+
+from scenedex.ingest.backfill import LackingBlocksError, complete
 from scenedex.ingest.commands import bring_up_to_date
+from scenedex.ingest.moves import have_moved
 from scenedex.model.index import catch_up
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog import undoing
@@ -12,6 +16,7 @@ from scenedex_storage.catalog.entry import Edit, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import ConflictError, NotFoundError
+from scenedex_storage.format.columns import take
 
 
 @dataclass(frozen=True)
@@ -44,19 +49,26 @@ def undo(workspace: Workspace, expected: int | None, *, fit: bool) -> EditInfo:
     def decide(catalog: Catalog) -> Entry:
         edit, entry = next(undoing.edits(log, catalog), (None, None))
         if expected is not None and expected != catalog.newest_edit:
-            raise ConflictError(f"edit {expected} is not the newest; `scenedex history` lists those that are left")
+            raise ConflictError("that edit is not the newest, so nothing was undone; look at the history again")
         if not (edit and entry):
             cause = ", since the log's record of the last edit is damaged" if catalog.newest_edit else ""
             raise NotFoundError(f"there is nothing to undo{cause}")
         reversal, erased = undoing.reverse(catalog, edit, entry)
         undone[:] = [_info(edit, erased)]
+        if edit.kind == "remove":
+            moved = have_moved(catalog, catalog.find(reversal.files["id"]), since=edit.id)
+            return replace(reversal, files=take(reversal.files, np.flatnonzero(~moved)))
         return reversal
 
     log.commit(decide)
     log.checkpoint()
     [edit] = undone
-    if edit.kind == "remove":  # A fit or a compaction may have dropped their vectors.
+    if edit.kind == "remove":  # A fit or a compaction may have dropped their vectors, or asked for more blocks.
         with workspace.dispatcher() as dispatcher:
+            try:
+                complete(log, dispatcher)
+            except LackingBlocksError as error:
+                workspace.watcher.tell(str(error))
             log.retrying(lambda: catch_up(log, dispatcher))
     if fit:
         bring_up_to_date(workspace)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scenedex.curate.label_files import LabelFile, Matched, clean_label
-from scenedex.curate.selection import select
+from scenedex.curate.selection import check_names, select
 from scenedex.ingest.commands import Labeller, bring_up_to_date
 from scenedex.ingest.report import NAMED
 from scenedex.model.predict import Prediction
@@ -16,7 +16,7 @@ from scenedex_storage.catalog import edits
 from scenedex_storage.catalog.attributes import Giver
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.errors import NotFoundError, UsageError
+from scenedex_storage.errors import UsageError
 from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
 from scenedex_workers.search.options import SearchOptions
@@ -24,14 +24,27 @@ from scenedex_workers.search.results import Match, Subject
 
 
 def label(workspace: Workspace, images: Sequence[str] | None, filter: Filter, name: str | None, *, fit: bool) -> int:
-    log = workspace.log()
-    positions = select(log.catalog, images, filter)
-    return _then_fit(workspace, edits.label_pictures(log, positions, [clean_label(name or "")] * len(positions)), fit)
+    log, cleaned = workspace.log(), clean_label(name or "")
+    if name and not cleaned:
+        raise UsageError("the label is blank")
+    catalog = log.catalog
+    positions = select(catalog, images, filter)
+    twins = np.setdiff1d(catalog.with_content(np.unique(catalog.attribute("hash", positions)))[1], positions)
+    twins = twins[~np.isin(catalog.labels_at(twins), [0, catalog.texts.find(cleaned)])]
+    if len(twins) and filter.unlabelled:
+        positions = positions[~np.isin(catalog.attribute("hash", positions), catalog.attribute("hash", twins))]
+        workspace.watcher.tell(
+            f"files that are identical to labelled ones, such as {catalog.path(twins[0])}, are left out"
+        )
+    elif len(twins):
+        workspace.watcher.tell(f"identical files share a label, so that of {catalog.path(twins[0])} changes too")
+    return _then_fit(workspace, edits.label_pictures(log, positions, [cleaned] * len(positions)), fit)
 
 
 def label_from(workspace: Workspace, file: LabelFile, filter: Filter, *, fit: bool) -> int:
     log = workspace.log()
     catalog = log.catalog
+    check_names(catalog, filter)
     matched = file.match(catalog, catalog.positions())
     _tell_of_unmatched(matched, workspace.watcher)
     passing = filter.mask(catalog)[matched.positions]
@@ -55,8 +68,8 @@ def rename(workspace: Workspace, old: str, new: str, filter: Filter, *, fit: boo
     log, new = workspace.log(), clean_label(new)
     if not old or not new:
         raise UsageError("renaming takes two labels; `scenedex label --label NAME --clear` takes one away")
-    if not Filter(label=old).mask(log.catalog).any():
-        raise NotFoundError(f"no image has the label {old!r}; `scenedex status` lists the labels")
+    for each in (Filter(label=old), filter):
+        check_names(log.catalog, each)
     if log.catalog.texts.find(old) == log.catalog.texts.find(new):
         return 0
     return _then_fit(

@@ -9,7 +9,7 @@ from scenedex.ingest.sources.listing import as_stored
 from scenedex_storage.catalog.entry import image_ids
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.errors import NotFoundError
+from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
 
 
@@ -18,9 +18,10 @@ def select(catalog: Catalog, images: Sequence[str] | None, filter: Filter, *, fa
 
     With `images` None the filter alone chooses. Without a filter, `failed_too` adds the failed files that are named.
     """
+    check_names(catalog, filter)
     if images is None:
         return filter.positions(catalog)
-    paths = as_stored(catalog, images)
+    paths = as_stored(lambda: catalog, images)
     by_id = np.array([int(image, 16) if re.fullmatch("[0-9a-f]{16}", image) else 0 for image in images], np.uint64)
     exact = np.column_stack([catalog.find(image_ids(paths)), catalog.find(by_id)])
     exact[exact >= 0] = np.where(catalog.are_images(exact[exact >= 0]), exact[exact >= 0], -1)
@@ -31,3 +32,13 @@ def select(catalog: Catalog, images: Sequence[str] | None, filter: Filter, *, fa
             raise NotFoundError(f"the collection has no image at or under {images[index]}")
     positions = np.unique(np.concatenate(found))
     return positions[filter.mask(catalog)[positions]] if filter else positions
+
+
+def check_names(catalog: Catalog, filter: Filter) -> None:
+    """Refuse a path or a label that no image has. After such a slip, an undo would hit the edit before."""
+    if filter.label == "":
+        raise UsageError("the label to filter by is empty; `unlabelled` chooses the images without one")
+    if filter.label and not Filter(label=filter.label).mask(catalog).any():
+        raise NotFoundError(f"no image has the label {filter.label!r}; `scenedex status` lists the labels")
+    if filter.under and not Filter(under=filter.under).mask(catalog).any():
+        raise NotFoundError(f"the collection has no image at or under {filter.under}")

@@ -13,6 +13,10 @@ from scenedex_workers.extract.recipe import Recipe, RecipeChange
 from scenedex_workers.tasks.messages import Identify
 
 
+class LackingBlocksError(ScenedexError):
+    """Some images cannot be read to compute the blocks that they lack."""
+
+
 def adopt(log: Log, dispatcher: Dispatcher, change: RecipeChange) -> Recipe:
     """Commit the collection's recipe with this change, and return it."""
     old, model = Recipe.of(log.catalog.recipe), change.model
@@ -42,7 +46,7 @@ def complete(log: Log, dispatcher: Dispatcher) -> None:
         ingest.revisit(lacking)
     if (report := ingest.report()).failed:
         first = report.failures[0]
-        raise ScenedexError(
+        raise LackingBlocksError(
             f"{report.failed} images cannot be read to add {recipe.features} features, "
             f"such as {first.path} ({first.cause}); "
             "bring their files back or take them out with `scenedex remove PATH`, and run `scenedex fit`"

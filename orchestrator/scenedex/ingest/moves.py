@@ -113,6 +113,16 @@ class Moves:
         return homes
 
 
+def have_moved(catalog: Catalog, positions: Array, *, since: int) -> Array:
+    """Whether each of these files is gone, and its content has been ingested elsewhere after entry `since`."""
+    images = catalog.positions()
+    later = catalog.attribute("hash", images[catalog.attribute("version", images) > since])
+    moved = np.isin(catalog.attribute("hash", positions), later)
+    gone = _Gone()
+    moved[moved] = [bool(gone.folder_of(path)) or gone.is_gone(path) for path in catalog.paths(positions[moved])]
+    return moved
+
+
 def remedy_for(path: str) -> str:
     """The command that brings the collection up to date with one file that is missing or has changed."""
     gone = _Gone()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from scenedex.progress import Watcher
 from scenedex_storage.catalog.attributes import Giver
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
@@ -58,13 +57,6 @@ def page(catalog: Catalog, filter: Filter, sort: str | None, offset: int, limit:
     if sort is not None:
         positions = _sorted(catalog, positions, sort)
     return Page(len(positions), infos(catalog, positions[offset:][:limit]))
-
-
-def tell_of_undated(catalog: Catalog, watcher: Watcher) -> None:
-    if undated := int(np.isnat(catalog.dates()[catalog.positions()]).sum()):
-        watcher.tell(
-            f"{undated:,} images have no date and are left out; the next ingest of their source gives them one"
-        )
 
 
 def infos(catalog: Catalog, positions: Array) -> list[ImageInfo]:

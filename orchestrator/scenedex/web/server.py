@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio.to_thread
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -27,6 +27,7 @@ from scenedex.web.metrics import Metrics
 from scenedex.web.replies import Refusal, explain, refusal, reply
 from scenedex.web.routes import edits, images, queries
 from scenedex.web.routes import jobs as job_routes
+from scenedex.web.routes.parameters import check_query
 from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.objects import Objects
 from scenedex_storage.stores.opening import open_store
@@ -88,7 +89,7 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
         edits.router(collection),
         job_routes.router(jobs),
     ):
-        app.include_router(router)
+        app.include_router(router, dependencies=[Depends(check_query)])
 
     @app.post("/api/session", status_code=204, tags=["service"])
     def session(request: Request) -> Response:

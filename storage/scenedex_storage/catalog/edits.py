@@ -96,7 +96,8 @@ def remove_files(log: Log, positions: Array, *, pruned_since: int | None = None)
         entry = Entry(files=columns(rows, "state", "version"))
         if pruned_since is not None:
             return len(rows), entry
-        return len(rows), _undoable(catalog, entry, "remove", images, f"removed {_images(images)}")
+        failed = f" and {len(rows) - images:,} failed files" if len(rows) > images else ""
+        return len(rows), _undoable(catalog, entry, "remove", images, f"removed {_images(images)}{failed}")
 
     commit_counted(log, edit)
     return images

@@ -69,7 +69,7 @@ class Filter:
     under
         A file, a folder, an archive or an `s3://` prefix.
     containing
-        Text in the path, in any case.
+        Text in the whole path, in any case.
     label
         A label. The empty text is the same as `unlabelled`.
     unlabelled
@@ -89,7 +89,9 @@ class Filter:
 
     # Each field has its option, and the function that tells for every file whether it passes.
     under: Annotated[str | None, Option("Only images at or below this path.", "PATH"), _under] = None
-    containing: Annotated[str | None, Option("Only images with this text in their path.", "TEXT"), _containing] = None
+    containing: Annotated[
+        str | None, Option("Only images with this text in their whole path.", "TEXT"), _containing
+    ] = None
     label: Annotated[str | None, Option("Only images with this label.", "NAME"), _label] = None
     unlabelled: Annotated[bool, Option("Only images without a label."), _unlabelled] = False
     split: Annotated[str | None, Option("Only images of this split.", "NAME"), _split] = None
@@ -102,15 +104,20 @@ class Filter:
     ] = None
 
     def __post_init__(self) -> None:
-        check(self)
-        if self.under is not None:
-            object.__setattr__(self, "under", os.fspath(self.under))
+        under: object = self.under
+        if isinstance(under, os.PathLike):
+            object.__setattr__(self, "under", os.fspath(under))
+        if self.containing == "":  # It is no condition, and must not pass for one.
+            object.__setattr__(self, "containing", None)
+        if "" in (self.split, self.issue):
+            raise UsageError("a split or an issue needs a name")
         for name in ("after", "before"):
             if (day := getattr(self, name)) is not None:
                 try:
                     object.__setattr__(self, name, date.fromisoformat(str(day)).isoformat())
                 except ValueError:
                     raise UsageError(f"{name} takes a day such as 2026-07-01, not {day!r}") from None
+        check(self)
 
     def __bool__(self) -> bool:
         return any(value is not None and value is not False for value in vars(self).values())

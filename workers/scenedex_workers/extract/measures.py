@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+import numpy as np
+
 from scenedex_workers.media import metadata
 from scenedex_workers.media.decoding import Picture
 
@@ -19,5 +21,5 @@ def measure(picture: Picture) -> dict[str, str | float | None]:
     values: dict[str, str | float | None] = dict.fromkeys(_MEASURES)
     for name, function in _MEASURES.items():
         with suppress(Exception):  # Good pixels outlive damaged metadata, whose parsers have no common error class.
-            values[name] = function(picture)
+            values[name] = np.asarray(function(picture)).item()  # As a plain value, for the reply.
     return values

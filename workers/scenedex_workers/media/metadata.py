@@ -2,14 +2,14 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from PIL import ExifTags, JpegImagePlugin
 
 from scenedex_workers.media.decoding import Picture
 from scenedex_workers.media.formats import FORMATS
 
-_TIME = re.compile(r"\s*(\d{4})\D(\d\d)\D(\d\d)(?:\D(\d\d)\D(\d\d)(?:\D(\d\d))?)?")
+_TIME = re.compile(r"\s*(\d{4})\D(\d\d?)\D(\d\d?)(?:\D(\d\d?)\D(\d\d?)(?:\D(\d\d?))?)?")
 _XMP_TIME = re.compile(rb"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]+)")
 _LONGEST_CAMERA = 100  # Characters. Real names have under 50.
 
@@ -40,8 +40,9 @@ def capture_time(picture: Picture) -> str | None:
     for text in map(_text, [*texts, *_XMP_TIME.findall(xmp.encode() if isinstance(xmp, str) else xmp)]):
         if found := _TIME.match(text):
             year, month, day, hour, minute, second = map(int, found.groups("0"))
-            with suppress(ValueError):  # A camera whose clock was never set writes zeros.
-                return datetime(year, month, day, hour, minute, second).isoformat()
+            with suppress(ValueError, OverflowError):  # A camera whose clock was never set writes zeros.
+                clock = timedelta(hours=hour % 24, minutes=minute, seconds=second)  # Some count the first hour as 24.
+                return (datetime(year, month, day) + clock).isoformat()
     return None
 
 
@@ -57,4 +58,8 @@ def camera_name(picture: Picture) -> str | None:
 
 def _text(value: object) -> str:
     text = value.decode(errors="replace") if isinstance(value, bytes) else value
-    return " ".join(text.partition("\0")[0].split()) if isinstance(text, str) else ""
+    if not isinstance(text, str):
+        return ""
+    with suppress(UnicodeError):
+        text = text.encode("latin-1").decode()  # Pillow reads as Latin-1 what phones write as UTF-8.
+    return " ".join(text.partition("\0")[0].split())

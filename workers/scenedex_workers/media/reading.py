@@ -30,6 +30,11 @@ def split_url(url: str) -> tuple["Bucket", str]:
     return _bucket(name, Settings.read()), key
 
 
+def stamp_of(status: os.stat_result) -> int:
+    """A file's modification time in nanoseconds, wrapped to 64 bits, which only an absurd one passes."""
+    return (status.st_mtime_ns + 2**63) % 2**64 - 2**63
+
+
 def read(path: str) -> bytes:
     """Raises one of FILE_ERRORS if the fault is this file's, and another ScenedexError if it is the server's."""
     if path.startswith("s3://"):

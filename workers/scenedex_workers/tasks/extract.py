@@ -100,7 +100,7 @@ def _good(images: Sequence[Extracted]) -> columns.Array:
 def _read_directly(item: Item) -> bytes | None:
     """The bytes, if this worker sees the same file as the orchestrator did."""
     try:
-        if not item.path.startswith("s3://") and os.stat(item.path).st_mtime_ns != item.stamp:
+        if not item.path.startswith("s3://") and reading.stamp_of(os.stat(item.path)) != item.stamp:
             return None
         data = reading.read(item.path)
     except reading.FILE_ERRORS:

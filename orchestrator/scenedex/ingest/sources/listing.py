@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import xxhash
 
 from scenedex.ingest.sources import archives
@@ -37,21 +36,18 @@ def canonical(source: Location) -> str:
     return os.path.realpath(os.path.expanduser(text))
 
 
-def as_stored(catalog: Catalog, sources: Sequence[str]) -> list[str]:
+def as_stored(read: Callable[[], Catalog], sources: Sequence[str]) -> list[str]:
     """The same for each, unless the collection still has files under it from before a part of it became a link."""
     paths = list(map(canonical, sources))
-    literal = [
-        path if "://" in path else os.path.abspath(os.path.expanduser(source))
-        for source, path in zip(sources, paths, strict=True)
-    ]
-    linked = [ours for ours, path in zip(literal, paths, strict=True) if ours != path]
-    stale = catalog.under(catalog.present(), linked) if linked else ()
-    if not len(stale):
-        return paths
-    return [
-        ours if len(catalog.under(np.asarray(stale), [ours])) else path
-        for ours, path in zip(literal, paths, strict=True)
-    ]
+    spelled = (source if "://" in source else os.path.abspath(os.path.expanduser(source)) for source in sources)
+    linked = {index: ours for index, ours in enumerate(spelled) if ours.rstrip("/") != paths[index].rstrip("/")}
+    if linked:
+        catalog = read()
+        stale = catalog.under(catalog.present(), list(linked.values()))
+        for index, ours in linked.items() if len(stale) else ():
+            if len(catalog.under(stale, [ours])):
+                paths[index] = ours
+    return paths
 
 
 def existing(source: Location) -> str:
@@ -126,7 +122,7 @@ class Lister:
             yield Unreadable(path, cause_of(error))
         else:
             found = Found(
-                path, known.st_size, known.st_mtime_ns, folder, known.st_mtime, known.st_ino, known.st_ctime_ns
+                path, known.st_size, reading.stamp_of(known), folder, known.st_mtime, known.st_ino, known.st_ctime_ns
             )
             yield from self._expanded(kind, found)
 

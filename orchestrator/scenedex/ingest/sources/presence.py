@@ -26,7 +26,7 @@ class Presence:
                 return False
             if (status := os.stat(path)).st_size != size:
                 return False
-            return status.st_mtime_ns == stamp or content_hash(reading.read(path))[0] == content
+            return reading.stamp_of(status) == stamp or content_hash(reading.read(path))[0] == content
         except reading.FILE_ERRORS:
             return False
 

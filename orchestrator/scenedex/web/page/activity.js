@@ -58,9 +58,10 @@ function totals(status) {
   return h("dl", {}, Object.entries(facts).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 }
 
-// The request names its edit, so that a double click undoes no second one.
+// The request names its edit. The second click of a double click may land on the next edit's button, and is ignored.
 function editTable(edits) {
-  const undo = (edit) => button("Undo", async ({ currentTarget }) => {
+  const undo = (edit) => button("Undo", async ({ currentTarget, detail }) => {
+    if (detail > 1) return;
     currentTarget.disabled = true;
     try {
       notify(`Undone: ${(await call("POST", "undo", { query: { edit: edit.id } })).summary}`);

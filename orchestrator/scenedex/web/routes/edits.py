@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 
 from scenedex.collection import Collection
 from scenedex.curate.history import EditInfo
 from scenedex.model.predict import Prediction, Suspect
 from scenedex.web.replies import reply
-from scenedex.web.routes.parameters import MOST, Count, Ids, with_records
+from scenedex.web.routes.parameters import MOST, Count, Ids, check_edit, with_records
 from scenedex_storage.catalog.filter import Filter
 from scenedex_workers import limits
 
@@ -20,7 +20,7 @@ class Changed:
 
 
 def router(collection: Collection) -> APIRouter:
-    router = APIRouter(prefix="/api", tags=["edits"])
+    router = APIRouter(prefix="/api", tags=["edits"], dependencies=[Depends(check_edit)])
 
     def known(ids: list[str]) -> list[str]:
         """`Collection` also takes paths, which clients may not name."""

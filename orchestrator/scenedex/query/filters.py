@@ -1,0 +1,28 @@
+"""From the filter that a caller gives to the one that the catalog and the workers apply."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scenedex.ingest.sources.listing import as_stored
+from scenedex.workspace import Workspace
+from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.errors import UsageError
+
+
+def resolve(workspace: Workspace, filter: Filter | None, **conditions: str | None) -> Filter:
+    """The filter with those `conditions` that are set, and with its path spelled as the collection spells it."""
+    if not isinstance(filter, Filter | None):
+        raise UsageError(f"a filter is a Filter, such as Filter(under=FOLDER), and no {type(filter).__name__}")
+    given: dict[str, Any] = {name: value for name, value in conditions.items() if value is not None}
+    filter = replace(filter or Filter(), **given)
+    if filter.after or filter.before:
+        catalog = workspace.log().catalog
+        if undated := int(np.isnat(catalog.dates()[catalog.positions()]).sum()):
+            workspace.watcher.tell(
+                f"{undated:,} images have no date and are left out; the next ingest of their source gives them one"
+            )
+    if filter.under is None:
+        return filter
+    return replace(filter, under=as_stored(lambda: workspace.log().catalog, [filter.under])[0])

@@ -200,16 +200,13 @@ class Finder:
         presence, files, gone = Presence(), {}, []
         for done, content in enumerate(sorted(contents)):
             self._progress("Checking files", done, len(contents))
-            row = self._rows[content]
             found = self._files(self._rows["hash"][content : content + 1])
-            rows = self._catalog.rows_at(
-                self._catalog.find(np.array([int(image.id, 16) for image in found], np.uint64))
-            )
+            positions = np.array([self._catalog.position_of(image.id) for image in found])
+            known = self._catalog.records(positions, "stamp", "hash", "hash2").tolist()
             present = [
                 image
-                for image, own in zip(found, rows, strict=True)
-                if own["hash2"] == row["hash2"]
-                and presence.holds(image.path, image.size, int(own["stamp"]), int(row["hash"]))
+                for image, (stamp, high, low) in zip(found, known, strict=True)
+                if low == known[0][2] and presence.holds(image.path, image.size, stamp, high)
             ]
             gone += [image.path for image in found if image not in present]
             if present:

@@ -128,7 +128,7 @@ def evaluate_classify(
 
     catalog = log.catalog
     positions, classes, names = _labelled(catalog)
-    rows, features = catalog.rows_at(positions), features or Recipe.of(catalog.recipe).features
+    rows, features = catalog.places(positions), features or Recipe.of(catalog.recipe).features
     families = _families(catalog, features, rows)
     if train_each and (sizes := np.bincount(classes)).min() <= train_each:
         raise UsageError(

@@ -188,8 +188,8 @@ class _Fit:
         chosen = np.unique(pairs, axis=0, return_index=True)[1]
         most = min(limits.TRAINING_IMAGES, limits.TRAINING_CELLS // len(names))
         chosen = chosen[balanced_sample(labels[chosen], most)]
-        chosen = chosen[shards.by_shard(catalog.rows_at(images[chosen]))]
-        rows = catalog.rows_at(images[chosen])
+        chosen = chosen[shards.by_shard(catalog.places(images[chosen]))]
+        rows = catalog.places(images[chosen])
         work = partition_rows(rows, self._dispatcher)
         parts = self._gather(
             "Describing", (messages.Describe(self._store, recipe, projection, where) for where in work)

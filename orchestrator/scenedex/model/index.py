@@ -26,7 +26,7 @@ _FEWEST_PER_TASK = 32
 def distinct_contents(catalog: Catalog, families: Sequence[str], among: Array | None = None) -> Array:
     """One row for each distinct content that has these families, in order of hash."""
     positions = catalog.having(catalog.positions() if among is None else among, families)
-    return catalog.rows_at(positions[np.unique(catalog.attribute("hash", positions), return_index=True)[1]])
+    return catalog.places(positions[np.unique(catalog.attribute("hash", positions), return_index=True)[1]])
 
 
 def partition_rows(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:

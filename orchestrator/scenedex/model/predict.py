@@ -53,8 +53,8 @@ def _predict(log: Log, dispatcher: Dispatcher, filter: Filter, most: int | None)
     positions = catalog.having(unlabelled, recipe.descriptor_families)
     if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
         dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
-    positions = positions[shards.by_shard(catalog.rows_at(positions))][:most]
-    work = partition_rows(catalog.rows_at(positions), dispatcher)
+    positions = positions[shards.by_shard(catalog.places(positions))][:most]
+    work = partition_rows(catalog.places(positions), dispatcher)
     requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
     guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
     predictions = [

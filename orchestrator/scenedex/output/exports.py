@@ -86,7 +86,7 @@ def replacing(file: Location) -> Iterator[Path]:
 def catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]]:
     for start in range(0, len(positions), _STEP):
         some = positions[start : start + _STEP]
-        fields = catalog.rows_at(some)[["id", "width", "height", "size", "hash", "hash2"]].tolist()
+        fields = catalog.records(some, "id", "width", "height", "size", "hash", "hash2").tolist()
         labels = catalog.labels_at(some).tolist()
         for path, label, (image, *sizes, high, low) in zip(catalog.paths(some), labels, fields, strict=True):
             yield f"{image:016x}", path, catalog.texts[label] or None, *sizes, f"{high:016x}{low:016x}"
@@ -105,7 +105,7 @@ def write_vectors(file: Location, log: Log, filter: Filter) -> int:
 
     catalog = log.catalog
     positions = filter.positions(catalog)
-    index, rows = Searcher(log.objects, catalog).index, catalog.rows_at(positions)
+    index, rows = Searcher(log.objects, catalog).index, catalog.records(positions, "id", "hash")
     if lost := sum(
         index.example(content) is None
         for content in catalog.attribute("hash", np.intersect1d(positions, catalog.waiting())).tolist()

@@ -10,7 +10,7 @@ import numpy as np
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.index import Merger, catch_up, packed
 from scenedex.workspace import Workspace
-from scenedex_storage.catalog.edits import columns
+from scenedex_storage.catalog.edits import moved_blocks
 from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -88,7 +88,7 @@ def rewrite_shards(log: Log, dispatcher: Dispatcher, groups: list[list[shards.Sl
 
 def live_slots(catalog: Catalog, keys: Iterable[str]) -> dict[str, shards.Slots]:
     """The slots that images use, for those of these shards that have any."""
-    rows = catalog.rows_at(catalog.stored_in(keys))[["shard", "slot"]]
+    rows = catalog.places(catalog.stored_in(keys))
     return {
         shard_key(run.shard): shards.Slots(run.shard, sorted(set(run.slots)))
         for run in shards.locate(rows[shards.by_shard(rows)])
@@ -122,10 +122,10 @@ def _move(log: Log, groups: list[list[shards.Slots]], written: list[Ref]) -> Non
             for where, ref in usable
             for slot, old in enumerate((run.shard, slot) for run in where for slot in run.slots)
         }
-        rows = catalog.rows_at(catalog.stored_in({shard_key(shard) for shard, _ in new}))
-        if len(rows):
-            rows[["shard", "slot"]] = [new.get(old, old) for old in rows[["shard", "slot"]].tolist()]
-        return Entry(Change(tuple(ref for _, ref in usable)), columns(rows, "shard", "slot"))
+        images = catalog.stored_in({shard_key(shard) for shard, _ in new})
+        places = catalog.records(images, "shard", "slot")
+        places = np.array([new.get(old, old) for old in places.tolist()], places.dtype)
+        return Entry(Change(tuple(ref for _, ref in usable)), moved_blocks(catalog, images, places))
 
     log.commit(decide)
 

@@ -13,7 +13,7 @@ from scenedex.model.fit import count_left_out, fit_projection, update_classifier
 from scenedex.model.index import catch_up
 from scenedex.upkeep.compact import live_slots, rewrite_shards, sweep
 from scenedex.upkeep.verify import VerifyReport
-from scenedex_storage.catalog.edits import columns, commit_counted
+from scenedex_storage.catalog.edits import commit_counted, moved_blocks
 from scenedex_storage.catalog.entry import Change, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -83,7 +83,7 @@ def _extract_again(log: Log, dispatcher: Dispatcher) -> None:
     _borrow_from_twins(log)
     catalog, presence = log.catalog, Presence(links_too=True)
     waiting = catalog.waiting()
-    known = zip(catalog.paths(waiting), catalog.rows_at(waiting)[["size", "stamp", "hash"]].tolist(), strict=True)
+    known = zip(catalog.paths(waiting), catalog.records(waiting, "size", "stamp", "hash").tolist(), strict=True)
     present = waiting[np.fromiter((presence.holds(path, *row) for path, row in known), bool, len(waiting))]
     with Ingest(log, dispatcher, Recipe.of(catalog.recipe), project=False) as ingest:
         ingest.revisit(present)
@@ -94,10 +94,10 @@ def _extract_again(log: Log, dispatcher: Dispatcher) -> None:
 
 def _borrow_from_twins(log: Log) -> None:
     def edit(catalog: Catalog) -> tuple[int, Entry]:
-        rows = catalog.rows_at(catalog.waiting())
-        twins = catalog.one_with_content(rows["hash"], Recipe.of(catalog.recipe).families)
-        rows[["shard", "slot"]] = catalog.rows_at(twins)[["shard", "slot"]]
-        return int((twins >= 0).sum()), Entry(files=columns(rows[twins >= 0], "shard", "slot"))
+        waiting = catalog.waiting()
+        twins = catalog.one_with_content(catalog.attribute("hash", waiting), Recipe.of(catalog.recipe).families)
+        files = moved_blocks(catalog, waiting[twins >= 0], catalog.places(twins[twins >= 0]))
+        return int((twins >= 0).sum()), Entry(files=files)
 
     commit_counted(log, edit)
 

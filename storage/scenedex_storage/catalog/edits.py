@@ -103,6 +103,11 @@ def remove_files(log: Log, positions: Array, *, pruned_since: int | None = None)
     return images
 
 
+def moved_blocks(catalog: Catalog, positions: Array, places: Array) -> Table:
+    """An entry's `files` by which these images' blocks are at other places."""
+    return {"id": catalog.files["id"][positions], "shard": places["shard"], "slot": places["slot"]}
+
+
 def commit_counted(log: Log, edit: Callable[[Catalog], tuple[int, Entry]]) -> int:
     """Commit an entry unless `edit` counts no change in it, and return that count."""
     count = 0

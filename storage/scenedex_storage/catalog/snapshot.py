@@ -75,14 +75,22 @@ class Catalog:
                 return position
         raise NotFoundError(f"the collection has no image with the id {image!r}")
 
-    def rows_at(self, positions: Array) -> Array:
-        """A copy of these files' rows, with zeros for position -1."""
-        rows = np.zeros(len(positions), ROW)
+    def records(self, positions: Array, *names: str) -> Array:
+        """A copy of some attributes of these files, as a structured array with zeros for position -1."""
+        records = np.zeros(len(positions), [(name, OF_FILES[name]) for name in names])
         if len(self.files):
-            for name in ROW.names or ():
-                rows[name] = self.files[name][positions]
-            rows[positions < 0] = 0
-        return rows
+            for name in names:
+                records[name] = self.files[name][positions]
+            records[positions < 0] = 0
+        return records
+
+    def places(self, positions: Array) -> Array:
+        """These images' content hashes and where their blocks are, as `shards` takes them."""
+        return self.records(positions, "hash", "shard", "slot")
+
+    def rows_at(self, positions: Array) -> Array:
+        """All that an ingest writes of these files."""
+        return self.records(positions, *ROW.names or ())
 
     def id(self, position: int) -> str:
         return f"{self.files['id'][position]:016x}"

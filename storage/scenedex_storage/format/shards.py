@@ -1,4 +1,4 @@
-"""Reading the blocks of catalog rows from their shards."""
+"""Reading images' blocks from their shards. "Rows" are records with at least a `shard` and a `slot`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -118,7 +118,7 @@ class Searcher:
             if not len(catalog.having(position, families)):
                 remedy = "verify --repair" if position[0] in catalog.waiting() else "fit"
                 raise NotFoundError(f"the image {subject.id} lacks this model's features; run `scenedex {remedy}`")
-            return by_block(shards.read(self._objects, catalog.rows_at(position), families))
+            return by_block(shards.read(self._objects, catalog.places(position), families))
         extraction = Extraction(recipe, families)
         extraction.add_file(subject.data, subject.name)
         return by_block(extraction.table())

@@ -33,37 +33,34 @@ class Moves:
     """
 
     def __init__(self, log: Log, arrived: Array, was_listed: Callable[[Array], Array]) -> None:
-        self._log, catalog = log, log.catalog
-        self._catalog, self._arrived, self._gone = catalog, arrived, _Gone()
+        self._log, self._catalog, self._arrived, self._gone = log, log.catalog, arrived, _Gone()
+        self._moved: list[int] = []
         self._edited: list[Array] = []  # Pairs of old and new positions.
         self._folders: list[str] = []
+        catalog = self._catalog
         images, hashes = catalog.positions(), catalog.attribute("hash")
         listed = was_listed(catalog.attribute("id", images))
         others = images[~listed]
         twins = others[np.isin(hashes[others], hashes[images[listed]])] if len(others) else others
-        fresh = twins[np.isin(hashes[twins], hashes[arrived]) | catalog.attribute("missing", twins)]
-        moved, roots = [], set()
-        for position, path, is_fresh in zip(twins.tolist(), catalog.paths(twins), np.isin(twins, fresh), strict=True):
+        # A file that was ever seen along with its twin is a copy of it, and has not moved.
+        fresh = np.isin(hashes[twins], hashes[arrived]) | catalog.attribute("missing", twins)
+        self._is_fresh = dict(zip(twins.tolist(), fresh.tolist(), strict=True))
+        folders = set()
+        for position, path in zip(twins.tolist(), catalog.paths(twins), strict=True):
             if folder := self._gone.folder_of(path):
-                roots.add(folder)
-            elif is_fresh and self._gone.is_gone(path):
-                moved.append(position)
+                folders.add(folder)
+            elif self._is_fresh[position] and self._gone.is_gone(path):
+                self._moved.append(position)
         by_folder: dict[str | None, list[int]] = defaultdict(list)
-        inside = catalog.under(others, list(roots))
+        inside = catalog.under(others, list(folders))
         for position, path in zip(inside.tolist(), catalog.paths(inside), strict=True):
             by_folder[self._gone.folder_of(path)].append(position)
-        has_twin, is_new = set(twins.tolist()), set(fresh.tolist())
-        for folder in sorted(roots):
-            found = [position for position in by_folder[folder] if position in has_twin]
-            edited = self._edited_on_the_way(
-                folder, found, [each for each in by_folder[folder] if each not in has_twin]
-            )
-            if 2 * (len(found) + len(edited)) >= len(by_folder[folder]):
-                self._folders.append(folder)
-                if not is_new.isdisjoint(found):  # If both were ever seen at once, they are copies.
-                    moved += found + [pair[0] for pair in edited]
-                    self._edited += edited
-        self.positions = np.array(moved, np.int64)
+        for folder in sorted(folders):
+            self._judge(folder, by_folder[folder])
+
+    @property
+    def positions(self) -> Array:
+        return np.array(self._moved, np.int64)
 
     def hand_on_labels(self) -> None:
         """Give the files that changed while their folder moved the labels that they had."""
@@ -88,6 +85,16 @@ class Moves:
                     f"{folder} seems to have moved, and the collection still lists {left:,} of its files; "
                     + _remove(folder)
                 )
+
+    def _judge(self, folder: str, images: list[int]) -> None:
+        """Decide whether a folder that is gone has moved."""
+        found = [position for position in images if position in self._is_fresh]
+        edited = self._edited_on_the_way(folder, found, [each for each in images if each not in self._is_fresh])
+        if 2 * (len(found) + len(edited)) >= len(images):
+            self._folders.append(folder)
+            if any(self._is_fresh[position] for position in found):
+                self._moved += found + [pair[0] for pair in edited]
+                self._edited += edited
 
     def _edited_on_the_way(self, folder: str, found: list[int], others: list[int]) -> list[Array]:
         """Pairs of a file that did not turn up, and the same picture at its place in the folder's new home."""

@@ -88,14 +88,16 @@ def thumbnail(log: Log, image: str) -> bytes:
 
 
 def _values(catalog: Catalog, column: Array) -> list[Any]:
-    """A column as Python values. Each distinct one is converted once."""
-    distinct, inverse = np.unique(column, return_inverse=True)
+    """A column as Python values."""
     if column.dtype == TEXT:
-        values = np.array([catalog.texts[number] for number in distinct.tolist()], object)
+        texts = np.empty(len(catalog.texts), object)
+        for number in np.flatnonzero(np.bincount(column)).tolist():
+            texts[number] = catalog.texts[number]
+        values = texts[column]
     else:
-        values = (np.datetime_as_string(distinct) if column.dtype.kind == "M" else distinct).astype(object)
-    values[_is_missing(distinct)] = None
-    listed: list[Any] = values[inverse].tolist()
+        values = (column.astype("U19") if column.dtype.kind == "M" else column).astype(object)
+    values[_is_missing(column)] = None
+    listed: list[Any] = values.tolist()
     return listed
 
 

@@ -22,7 +22,7 @@ class UnavailableError(ScenedexError):
 
 
 class RefusedError(ScenedexError):
-    """A server refuses these keys or settings. Trying again will not help until they change."""
+    """A server or a disk refuses these keys or settings. Trying again will not help until they change."""
 
 
 class ObjectRefusedError(ScenedexError):
@@ -43,6 +43,10 @@ class WrongStoreError(ScenedexError):
 
 class MissingObjectError(ScenedexError):
     """The store has no object with that key."""
+
+    @classmethod
+    def in_store(cls, url: str, key: str) -> "MissingObjectError":
+        return cls(f"{url} has no object {key}; run `scenedex verify --repair`")
 
 
 class DamagedObjectError(ScenedexError):

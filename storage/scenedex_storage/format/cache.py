@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 
 import platformdirs
 
-from scenedex_storage.errors import DamagedObjectError, MissingObjectError, ScenedexError
+from scenedex_storage.errors import DamagedObjectError, MissingObjectError, RefusedError
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.columns import Table
 from scenedex_storage.stores.protocol import Store
@@ -75,11 +75,9 @@ class Cache:
                 with own.open("rb") as file:
                     return _map(key, file, own, parse)
             except FileNotFoundError:
-                raise MissingObjectError(
-                    f"{self._store.url} has no object {key}; run `scenedex verify --repair`"
-                ) from None
+                raise MissingObjectError.in_store(self._store.url, key) from None
             except OSError as error:
-                raise ScenedexError(f"cannot read {own}: {error.strerror}") from None
+                raise RefusedError(f"cannot read {own}: {error.strerror}") from None
         copy = self._folder / key
         with suppress(OSError, DamagedObjectError), copy.open("rb") as file:
             return _map(key, file, copy, parse)
@@ -93,7 +91,9 @@ class Cache:
                 os.replace(fetched.name, copy)
                 return mapped
         except OSError as error:
-            raise ScenedexError(f"cannot write to {self._folder}: {error.strerror}; set SCENEDEX_CACHE") from None
+            raise RefusedError(
+                f"cannot write to {self._folder}: {error.strerror}; set SCENEDEX_CACHE to a writable folder with room"
+            ) from None
 
 
 def _map(key: str, file: IO[bytes], path: Path, parse: Callable[[Bundle, Table], Any]) -> _Mapped:

@@ -15,7 +15,7 @@ from scenedex_storage.errors import UsageError
 from scenedex_storage.stores.retry import with_retries
 from scenedex_storage.stores.s3_faults import Faults
 from scenedex_storage.stores.s3_settings import Settings, find_keys
-from scenedex_storage.stores.s3_transport import ErrorResponse, Transport
+from scenedex_storage.stores.s3_transport import ErrorResponse, Transport, has_no_length
 
 _Result = TypeVar("_Result")
 _PAGE = 1000  # The most keys that S3 lists in one reply.
@@ -38,7 +38,7 @@ class Bucket:
                 "or SCENEDEX_INSTANCE_CREDENTIALS=1"
             )
         self._http = Transport(self._settings)
-        self._faults = Faults(self._settings.host, self._http.proxy_variable, self._keys)
+        self._faults = Faults(self._settings.host, self._settings.names, self._http.proxy_variable, self._keys)
         self._use_region(self._settings.region)
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
@@ -50,9 +50,14 @@ class Bucket:
                     return b""
                 raise
             try:
-                return response.read()
+                data = response.read()
             finally:
                 response.release_conn()
+            if has_no_length(response) and len(data) != length:
+                whole = self.stat(key)
+                if not whole or offset + len(data) < (whole.size or 0):
+                    raise urllib3.exceptions.ProtocolError("the reply was cut")
+            return data
 
         return b"" if length == 0 else self._request(key, read, one_object=not self._for_store)
 
@@ -128,7 +133,8 @@ class Bucket:
         try:
             self._client = Minio(host, credentials=self._keys, secure=secure, region=region, http_client=self._http)
         except ValueError as error:
-            raise UsageError(f"{error}; check AWS_ENDPOINT_URL and AWS_REGION") from None
+            names = self._settings.names
+            raise UsageError(f"{error}; check {names.endpoint} and {names.region}") from None
         self._region = region
 
     def _request(self, key: str, call: Callable[[], _Result], *, one_object: bool = False) -> _Result:

@@ -36,7 +36,7 @@ class FolderStore:
                     file.seek(offset)
                     return file.read(length)
             except FileNotFoundError:
-                raise MissingObjectError(f"{self.url} has no object {key}; run `scenedex verify --repair`") from None
+                raise MissingObjectError.in_store(self.url, key) from None
 
     def path(self, key: str) -> Path:
         return self.root / key

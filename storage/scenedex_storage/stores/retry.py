@@ -1,6 +1,5 @@
 """Waiting out an outage."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,15 +31,17 @@ def with_retries(call: Callable[[], _Result]) -> _Result:
     The wait counts from the first failure, since a transfer can be cut after it has run for longer than that.
     """
     seconds, tell = _waiting.get()
-    deadline = math.inf
+    deadline: float | None = None
     while True:
         try:
             return call()
         except UnavailableError as error:
-            deadline = min(deadline, time.monotonic() + seconds)
+            again = deadline is not None
+            deadline = time.monotonic() + seconds if deadline is None else deadline
             if time.monotonic() >= deadline:
                 raise
-            tell(f"{error}; waiting for it")
+            if again:  # One dropped connection is no outage: servers close those that are kept open.
+                tell(f"{error}; waiting for it")
             time.sleep(_PAUSE)
 
 

@@ -24,7 +24,10 @@ class S3Store:
         self._bucket.replace(self._prefix + key, data)
 
     def get(self, key: str, offset: int = 0, length: int | None = None) -> bytes:
-        return self._bucket.get(self._prefix + key, offset, length)
+        try:
+            return self._bucket.get(self._prefix + key, offset, length)
+        except MissingObjectError:
+            raise MissingObjectError.in_store(self.url, key) from None
 
     def path(self, key: str) -> None:
         return None

@@ -11,7 +11,7 @@ from scenedex_storage.errors import (
     UnavailableError,
 )
 from scenedex_storage.stores import tls
-from scenedex_storage.stores.s3_settings import Keys
+from scenedex_storage.stores.s3_settings import Keys, Names
 from scenedex_storage.stores.s3_transport import ErrorResponse
 
 _PASSING_STATUSES = {307, 408, 409, 429, 499, *range(500, 600)} - {501, 505, 507, 511}
@@ -37,6 +37,7 @@ class Faults:
     """Explains one client's faults. The libraries' messages can hold a signed address, so none is passed on."""
 
     host: str
+    names: Names
     proxy_variable: str | None
     keys: Keys | None
 
@@ -63,7 +64,7 @@ class Faults:
         return (ObjectRefusedError if alone else RefusedError)(f"S3 refuses {where} ({code}); {remedy}")
 
     def of_connection(self, error: Exception) -> ScenedexError:
-        trust = "check AWS_ENDPOINT_URL, or set AWS_CA_BUNDLE to the PEM file of its authority"
+        trust = f"check {self.names.endpoint}, or set {self.names.ca_bundle} to the PEM file of its authority"
         if fault := tls.lasting_fault(error, trust=trust, address=self._check_address):
             return RefusedError(f"no secure connection to S3 at {self.host}: {fault}")
         if tunnel := re.search(r"Tunnel connection failed: (\d+)", str(error)):
@@ -76,7 +77,7 @@ class Faults:
 
     @property
     def _check_address(self) -> str:
-        return "check AWS_ENDPOINT_URL" + (f", {self.proxy_variable} and NO_PROXY" if self.proxy_variable else "")
+        return f"check {self.names.endpoint}" + (f", {self.proxy_variable} and NO_PROXY" if self.proxy_variable else "")
 
     def _silent(self, cause: str) -> ScenedexError:
         through = f" through {self.proxy_variable}" if self.proxy_variable else ""

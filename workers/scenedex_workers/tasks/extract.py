@@ -80,7 +80,11 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             extraction.add(picture.rgb)
             images.append(Extracted(*content_hash(data), picture.width, picture.height, measures))
         except UnreadableImageError as error:
-            images.append(Extracted(cause=str(error)))
+            if len(data) == item.size:
+                images.append(Extracted(cause=str(error)))
+            else:  # These are not the bytes that were listed, which may be sound.
+                cause = f"{error} ({len(data):,} bytes were read, and {item.size:,} listed)"
+                images.append(Extracted(cause=cause, retry=True))
         except MemoryError:
             images.append(Extracted(cause="there was not enough memory to decode it", retry=True))
         except Exception as error:  # A fault of ours, so a later release may succeed.

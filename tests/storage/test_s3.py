@@ -21,8 +21,10 @@ from proxy import Proxy, response
 from services import Minio
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage.errors import UsageError
+from scenedex_storage.errors import MissingObjectError, RefusedError, UnavailableError, UsageError
 from scenedex_storage.stores.bucket import Bucket
+from scenedex_storage.stores.opening import open_store
+from scenedex_storage.stores.retry import retry_for
 
 NOWHERE = "127.0.0.1:9"
 
@@ -306,12 +308,145 @@ def test_a_password_in_an_address_is_never_shown(address, minio, store, tmp_path
         ("AWS_ENDPOINT_URL", f"http://user:hunter2#@{NOWHERE}"),
         ("HTTP_PROXY", f"http://user:hunter2/x@{NOWHERE}"),
         ("HTTP_PROXY", f"socks5://user:hunter2@{NOWHERE}"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0..1:9"),
         ("AWS_SESSION_TOKEN", "hunter2\nmore"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_password_in_a_wrong_setting_is_never_shown(variable, value, env, bucket):
     env(NO_PROXY=None, **{variable: value})
     with pytest.raises(UsageError, match=r"AWS_|HTTP_PROXY") as raised:
         Collection(f"{bucket}/store").status()
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+LISTING = b"<ListBucketResult><Name>any</Name><IsTruncated>false</IsTruncated></ListBucketResult>"
+MISSING = b"<Error><Code>NoSuchKey</Code></Error>"
+
+
+@pytest.mark.parametrize("framing", ["length", "chunks", "none"])
+@pytest.mark.parametrize(("call", "status"), [("get", 200), ("get", 404), ("list", 200)])
+def test_a_reply_that_is_cut_anywhere_is_a_dropped_connection(call, status, framing, minio, env):
+    body = LISTING if status == 200 else MISSING
+    head = b"HTTP/1.1 %d Yes\r\nContent-Type: application/xml\r\nConnection: close\r\n" % status
+    with_length = head + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+    whole = {
+        "length": with_length,
+        "chunks": head + b"Transfer-Encoding: chunked\r\n\r\n%04x\r\n%s\r\n0\r\n\r\n" % (len(body), body),
+        "none": head + b"\r\n" + body,
+    }[framing]
+    with Proxy(endpoint(minio), rule=lambda head: with_length if head.startswith("HEAD") else reply) as proxy:
+        env(AWS_ENDPOINT_URL=proxy.url)
+        source = Bucket("any")
+        ask = (lambda: source.get("key")) if call == "get" else (lambda: list(source.list("")))
+        for end in range(1, len(whole), 3):
+            reply = whole[:end]
+            with retry_for(0), pytest.raises(UnavailableError):
+                ask()
+        reply = whole
+        if status == 404:
+            with pytest.raises(MissingObjectError):
+                ask()
+        else:
+            assert ask() == (body if call == "get" else [])
+
+
+def test_an_image_that_is_not_its_listed_size_is_tried_again(minio, env, photos, tmp_path):
+    store = tmp_path / "store"
+    short = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n\xff\xd8"
+    with Proxy(endpoint(minio), rule=lambda head: "/blobs/0.jpg " in head and short) as proxy:
+        env(AWS_ENDPOINT_URL=proxy.url)
+        assert counts(ingest(store, photos)) == {"added": 2, "failed": 1}
+        proxy.rule = lambda _: None
+        assert counts(ingest(store, photos)) == {"added": 1, "unchanged": 2}
+
+
+def denying(pattern):
+    return lambda head: re.match(rf"GET \S+/images/{pattern}\S* ", head) and response(403, "AccessDenied")
+
+
+def put_images(bucket, names):
+    source, data = Bucket(bucket[5:]), jpeg(scene(0))
+    source.ensure()
+    for number, name in enumerate(names):
+        source.create(f"images/{name}", data + bytes(number))
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ""])
+def test_a_long_run_of_denials_ends_the_ingest_once_the_rest_is_done(suffix, minio, env, bucket, tmp_path):
+    store = tmp_path / "store"
+    put_images(bucket, ["a.jpg", *(f"locked/{number}{suffix}" for number in range(20)), "z.jpg"])
+    with Proxy(endpoint(minio), rule=denying("locked/")) as proxy:
+        env(AWS_ENDPOINT_URL=proxy.url)
+        for _ in range(2):
+            with pytest.raises(RefusedError, match=r"^20 images were denied.*AccessDenied.*AWS_ACCESS_KEY_ID"):
+                ingest(store, f"{bucket}/images")
+            assert len(held(Collection(store))) == 2
+        assert ingest(store, f"{bucket}/images", exclude=["locked"]).unchanged == 2
+
+
+def test_denials_among_readable_images_fail_alone_until_those_are_denied_too(minio, env, bucket, tmp_path):
+    store = tmp_path / "store"
+    put_images(bucket, [f"{number:02}.jpg" for number in range(24)])
+    with Proxy(endpoint(minio), rule=denying(r"\d[^0]")) as proxy:
+        env(AWS_ENDPOINT_URL=proxy.url)
+        assert counts(ingest(store, f"{bucket}/images")) == {"added": 3, "failed": 21}
+        assert counts(ingest(store, f"{bucket}/images")) == {"unchanged": 3, "failed": 21}
+        proxy.rule = denying("")
+        with pytest.raises(RefusedError, match="21 images were denied"):
+            ingest(store, f"{bucket}/images")
+
+
+@pytest.mark.parametrize("command", ["ingest", "fit"])
+def test_a_store_that_is_away_at_the_start_is_waited_for(command, minio, env, bucket, source):
+    write_scenes(source, 3)
+    ingest(f"{bucket}/store", source)
+    watcher = Deadline(30)
+    with Proxy(endpoint(minio), rule=lambda _: not watcher.shown and response(503)) as proxy:
+        env(AWS_ENDPOINT_URL=proxy.url)
+        collection = Collection(f"{bucket}/store", watcher=watcher)
+        collection.fit() if command == "fit" else collection.ingest(source, fit=False)
+    assert "waiting for it" in watcher.shown[0]
+
+
+def test_a_profile_may_hold_a_percent_sign_and_its_file_is_named(minio, env, tmp_path):
+    (tmp_path / "keys").write_text("[work]\naws_access_key_id = nobody\naws_secret_access_key = ab%cd\n")
+    env(AWS_ACCESS_KEY_ID=None, HOME=tmp_path, AWS_SHARED_CREDENTIALS_FILE="~/keys", AWS_PROFILE="work")
+    with pytest.raises(RefusedError, match=f"InvalidAccessKeyId.*'work' of {tmp_path}/keys"):
+        Bucket("any").get("key")
+    env(AWS_PROFILE="absent")
+    with pytest.raises(UsageError, match=f"'absent' of {tmp_path}/keys"):
+        Bucket("any")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ENDPOINT_URL", NOWHERE),
+        ("ENDPOINT_URL", "https://{host}"),
+        ("CA_BUNDLE", "/absent.pem"),
+        ("REGION", "no where"),
+        ("SECRET_ACCESS_KEY", "stale"),
+        ("SESSION_TOKEN", "stale"),
+    ],
+)
+def test_a_remedy_names_the_stores_own_variable(name, value, minio, env, bucket):
+    host = endpoint(minio).removeprefix("http://")
+    env(**{f"SCENEDEX_STORE_{name}": value.format(host=host)})
+    if name == "CA_BUNDLE":
+        env(AWS_ENDPOINT_URL=f"https://{host}")
+    with pytest.raises(ScenedexError, match=f"SCENEDEX_STORE_{name}"):
+        open_store(bucket).get("key")
+
+
+def test_a_missing_object_of_the_store_names_the_remedy(minio, photos):
+    with pytest.raises(MissingObjectError, match="no object shards/0; run `scenedex verify --repair`"):
+        open_store(photos).get("shards/0")
+
+
+def test_one_dropped_connection_is_not_reported_as_an_outage(minio, env, photos, bucket):
+    replies, told = [b"HTTP"], []
+    with Proxy(endpoint(minio), rule=lambda _: replies and replies.pop()) as proxy, retry_for(5, told.append):
+        env(AWS_ENDPOINT_URL=proxy.url)
+        assert len(list(Bucket(bucket[5:]).list("2026/"))) == 3
+    assert not replies + told

@@ -8,6 +8,7 @@ import numpy as np
 
 from scenedex.dispatch.loop import CrashError, Dispatcher, Task
 from scenedex.ingest.commit import Batch, Committer
+from scenedex.ingest.denials import Denials
 from scenedex.ingest.sources.found import Found, cause_of
 from scenedex.model.index import Merger
 from scenedex_storage.catalog.attributes import State
@@ -35,6 +36,7 @@ class Batcher:
 
     def __init__(self, log: Log, dispatcher: Dispatcher, recipe: Recipe, *, project: bool) -> None:
         self.committer = Committer(log, recipe.families, self._afresh)
+        self.denials = Denials()
         self._log, self._dispatcher, self._recipe, self._project = log, dispatcher, recipe, project
         self._merger = Merger(log, dispatcher)
         self._pending: dict[tuple[str, ...], list[Batch]] = defaultdict(list)
@@ -117,6 +119,7 @@ class Batcher:
                 readable.append(index)
             except reading.FILE_ERRORS as error:
                 self.committer.fail(batch[np.array([index])], [cause_of(error)], State.RETRY)
+                self.denials.add_failure(found.path, cause_of(error))
         return Batch(batch.rows[readable], loaded)
 
     def _done(self, batch: Batch, request: Extract, reply: Shard) -> None:

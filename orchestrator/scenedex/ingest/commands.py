@@ -31,9 +31,9 @@ class IngestOptions:
 
 
 def ingest(workspace: Workspace, sources: Sequence[str], listed: Iterable[str], options: IngestOptions) -> IngestReport:
-    workspace.objects(create=True)
-    log = workspace.log()
     with workspace.dispatcher(options.workers) as dispatcher:
+        workspace.objects(create=True)
+        log = workspace.log()
         recipe = adopt(log, dispatcher, options.recipe)
         with Ingest(log, dispatcher, recipe, folder_labels=options.folder_labels, project=options.fit) as run:
             run.walk(chain(sources, map(canonical, listed)), options.lister)
@@ -45,12 +45,13 @@ def ingest(workspace: Workspace, sources: Sequence[str], listed: Iterable[str], 
         if options.fit:
             _update(log, dispatcher)
         log.checkpoint()
+        run.denials.check()
     return report
 
 
 def fit(workspace: Workspace, change: RecipeChange, *, full: bool) -> FitReport:
-    log = workspace.log()
     with workspace.dispatcher() as dispatcher:
+        log = workspace.log()
         adopt(log, dispatcher, change)
         _update(log, dispatcher, refit=full)
     return report_of(log.catalog)

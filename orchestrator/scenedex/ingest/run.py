@@ -41,7 +41,7 @@ class Ingest:
     ) -> None:
         self._log, self._dispatcher = log, dispatcher
         self._batcher = Batcher(log, dispatcher, recipe, project=project)
-        self._committer = self._batcher.committer
+        self._committer, self.denials = self._batcher.committer, self._batcher.denials
         self._planner = Planner(log, self._batcher, recipe.families, folder_labels=folder_labels)
         self._whole: list[str] = []
 
@@ -95,6 +95,7 @@ class Ingest:
         images, whole = self._planner.images, True
         for listed in lister.walk(source):
             whole &= not (isinstance(listed, Unreadable) and listed.hides)
+            self.denials.add_listed(listed)
             yield listed
         if whole and self._planner.images > images:
             self._whole.append(source)

@@ -25,7 +25,7 @@ class Scripted:
     def __init__(self):
         self.now, self.capacity, self.workers = 0, 1, {"one", "two"}
         self.script, self.tickets, self.sent = deque(), [], []
-        self.sent_by_poll = []
+        self.sent_by_poll, self.rested, self.seconds_to_send = [], set(), 0
 
     def play(self, *steps):
         self.script.extend(steps)
@@ -37,6 +37,7 @@ class Scripted:
         assert (queue, kind) == ("ingest", "Identify")
         assert ticket not in self.tickets
         self.tickets.append(ticket)
+        self.now += self.seconds_to_send
         self.sent.append(records.load(text, Identify).name)
 
     def poll(self, wait):
@@ -48,6 +49,9 @@ class Scripted:
     def avoid(self, worker, queue):
         self.workers.discard(worker)
         return bool(self.workers)
+
+    def rest(self, worker):
+        self.rested.add(worker)
 
 
 class Listening(Watcher):
@@ -212,7 +216,13 @@ def test_an_outage_at_a_worker_is_waited_out(dispatcher, executor):
     executor.play(*([(send, failure(UnavailableError, "one"))] for send in range(10)), [(10, reply("a"))])
     assert gather(dispatcher, "a") == "a"
     assert dispatcher.watcher.shown == ["for worker one, the cause; waiting for it"]
-    assert executor.workers == {"one", "two"}
+    assert (executor.workers, executor.rested) == ({"one", "two"}, {"one"})
+
+
+def test_a_slow_upload_does_not_count_towards_the_busy_timeout(executor):
+    executor.seconds_to_send = 100
+    executor.play([], [(0, reply("a"))])
+    assert gather(Dispatcher(executor, Listening(), Timeouts(busy=3)), "a") == "a"
 
 
 @pytest.mark.parametrize("outage", [False, True])

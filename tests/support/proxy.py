@@ -26,17 +26,19 @@ class Proxy(socketserver.ThreadingTCPServer):
     """Relays every connection to the loopback server at `target`, whatever host a request names.
 
     `rule` gets the head of each request that is not encrypted, and may return a response.
-    `upload_rate` is in bytes a second, for all connections together. `cuts` is the chance that a block of bytes
-    ends its connection halfway. With `tls`, a (certificate, key) pair, the proxy itself speaks TLS.
+    `upload_rate` is in bytes a second, for all connections together, and `download_rate` for each. `cuts` is the
+    chance that a block of bytes ends its connection halfway.
+    With `tls`, a (certificate, key) pair, the proxy itself speaks TLS.
     """
 
     daemon_threads = True
 
-    def __init__(self, target, *, rule=lambda _: None, upload_rate=None, cuts=0, tls=None):
+    def __init__(self, target, *, rule=lambda _: None, upload_rate=None, download_rate=None, cuts=0, tls=None):
         super().__init__(("127.0.0.1", 0), None)
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
         self.rule, self.requests, self.cut = rule, [], 0
         self._port, self._rate, self._cuts = urlsplit(target).port, upload_rate, cuts
+        self._download_rate = download_rate
         self._random, self._link = random.Random(0), threading.Lock()
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.url = f"{'https' if tls else urlsplit(target).scheme}://{self.address}"
@@ -74,6 +76,8 @@ class Proxy(socketserver.ThreadingTCPServer):
                 if upward and self._rate:
                     with self._link:
                         time.sleep(len(block) / self._rate)
+                if not upward and self._download_rate:
+                    time.sleep(len(block) / self._download_rate)
                 if self._random.random() < self._cuts:
                     self.cut += 1
                     sink.sendall(block[: len(block) // 2])

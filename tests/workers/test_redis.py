@@ -1,5 +1,6 @@
 """Real Redis with TLS and ACLs, its lasting faults, and workers with wrong settings."""
 
+import json
 import re
 import traceback
 from contextlib import ExitStack
@@ -7,14 +8,23 @@ from contextlib import ExitStack
 import psutil
 import pytest
 from edits import jpeg
-from faults import Deadline
+from faults import Deadline, InProcess
 from pictures import scene, write_scenes
 from product import ROOT, counts, require_program, run
+from proxy import Proxy
 from services import SCENEDEX, Redis, Service, Worker, wait_until
 
 from scenedex import Collection, ScenedexError
+from scenedex.dispatch.cluster import ClusterExecutor
 from scenedex_storage.errors import UnavailableError, UsageError
-from scenedex_workers.runtime.broker import Broker
+from scenedex_storage.format import records
+from scenedex_storage.format.objects import Address, Objects
+from scenedex_storage.stores.opening import open_store
+from scenedex_workers.runtime.broker import Broker, Heartbeat, own_queue
+from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.results import Subject
+from scenedex_workers.tasks import running, stores
+from scenedex_workers.tasks.messages import Ping, Search
 
 ONE_SLOT = ("--queues", "ingest", "--concurrency", 1)
 
@@ -150,8 +160,13 @@ def test_a_replica_is_waited_on_for_as_long_as_a_failover_takes(start, monkeypat
         "redis://:hunter2@127.0.0.1:9?ssl_cert_reqs=none",
         "rediss://:hunter2@127.0.0.1:9?ssl_cert_reqs=perhaps",
         "rediss://:hunter2@127.0.0.1:9?ssl_ca_certs=/absent.pem",
+        "rediss://:hunter2@127.0.0.1:9?ssl_ca_path=/absent",
+        "rediss://:hunter2@127.0.0.1:9?ssl_ca_data=authority.pem",
+        "rediss://:hunter2@127.0.0.1:9?ssl_ciphers=TLS_AES_256_GCM_SHA384",
+        "rediss://:hunter2@127.0.0.1:9?ssl_keyfile=key.pem",
+        "redis://:hunter2@127.0.0..1/0",
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_a_malformed_broker_is_refused_and_not_shown(url):
     with pytest.raises(UsageError, match="a broker") as raised:
@@ -209,3 +224,65 @@ def test_a_query_goes_round_a_worker_that_sees_another_store(broker, store, tmp_
         with Worker(tmp_path / "good.log", broker.url, *options):  # It is still warming up when the query comes.
             assert len(collection.search([jpeg(scene(0))] * 6)) == 6
     assert "does not see this collection" in watcher.shown[0]
+
+
+def test_a_task_goes_round_a_worker_that_cannot_reach_the_store(broker):
+    client, names = Broker(broker.url), ("away", "good", "wrong")
+
+    def next_worker():
+        broker.client.flushall()
+        for name in names:
+            client.beat(Heartbeat(name, "host", {"ingest": 1}, [], client.now()))
+        executor.send("ticket", "ingest", "Ping", "")
+        client.reply(executor._replies, "ticket", "")
+        executor.poll(0)
+        return [name for name in names if any(client.depths([own_queue("ingest", name)]).values())]
+
+    executor = ClusterExecutor(client)
+    assert next_worker() == []
+    executor.rest("away")
+    assert next_worker() == ["good"]
+    executor.avoid("wrong", "ingest")
+    assert next_worker() == ["good"]
+    for failed, other in (("good", "away"), ("away", "good")):  # In an outage for all, they take turns.
+        executor.rest(failed)
+        assert next_worker() == [other]
+
+
+def test_a_worker_that_cannot_write_its_cache_is_named(minio, prefix, source, tmp_path, monkeypatch):
+    monkeypatch.setattr("scenedex.dispatch.local.LocalExecutor", InProcess)
+    write_scenes(source, 3)
+    collection = Collection(prefix)
+    collection.ingest(source)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SCENEDEX_CACHE", str(tmp_path / "file/cache"))
+    request = Search(Objects(open_store(prefix)).address, Subject("query", jpeg(scene(0))), SearchOptions())
+    stores._opened.cache_clear()
+    _, failure = json.loads(running.run("Search", records.dump(request), worker="full"))
+    assert failure["worker"] == "full"
+    assert "SCENEDEX_CACHE" in failure["message"]
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_message_may_take_longer_to_send_than_the_socket_timeout(tls, start, certificate, monkeypatch):
+    monkeypatch.setattr("scenedex_workers.runtime.broker._TIMEOUTS", {"socket_timeout": 0.3})
+    server = start(tls=certificate, options=["--tls-auth-clients", "no"])
+    url = f"{server.tls_url}?ssl_ca_certs={certificate[0]}" if tls else server.url
+    with Proxy(url, upload_rate=2_000_000) as proxy:
+        client = Broker(re.sub(r"127\.0\.0\.1:\d+", proxy.address, url))
+        client.send("query", "ticket", "replies", "Ping", "x" * 10**6, 60)
+        client.reply("replies", "ticket", "x" * 10**6)
+    assert (server.client.llen("scenedex.query"), server.client.llen("replies")) == (1, 1)
+
+
+def test_a_task_that_is_slow_to_reach_its_worker_is_not_lost(broker, tmp_path):
+    def outcome(ticket, text):
+        executor.send(ticket, "query", "Ping", text)
+        return dict(wait_until(lambda: executor.poll(0.1), pause=0))[ticket]
+
+    ping, executor = records.dump(Ping(Address("", ""))), ClusterExecutor(Broker(broker.url))
+    with Proxy(broker.url, download_rate=250_000) as proxy:
+        url = re.sub(r"127\.0\.0\.1:\d+", proxy.address, broker.url)
+        with Worker(tmp_path / "worker.log", url, "--queues", "query", "--concurrency", 1):
+            answered = outcome("small", ping)
+            assert outcome("large", ping + " " * 10**6) == answered

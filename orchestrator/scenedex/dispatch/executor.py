@@ -22,5 +22,8 @@ class Executor(Protocol):
     def avoid(self, worker: str, queue: str) -> bool:
         """Send this worker nothing more, and say whether another one serves the queue."""
 
+    def rest(self, worker: str) -> None:
+        """For a while, send this worker a task only if no other can take it."""
+
     def close(self) -> None:
         """Give up the tasks that have not ended."""

@@ -55,6 +55,9 @@ class LocalExecutor:
     def avoid(self, worker: str, queue: str) -> bool:
         return False  # All processes have the same keys and mounts.
 
+    def rest(self, worker: str) -> None:
+        """All processes have the same network."""
+
     def close(self) -> None:
         for pool in self._busy.values():
             pool.shutdown(kill_workers=True)

@@ -130,7 +130,9 @@ class Dispatcher:
             task, ticket = self._waiting.popleft(), secrets.token_hex(8)
             task.tickets.append(ticket)
             self._flying[ticket] = self._tasks[ticket] = task
+            started = time.monotonic()
             self._executor.send(ticket, task.request.queue, type(task.request).__name__, records.dump(task.request))
+            self._heard += time.monotonic() - started  # A slow upload is not the workers' silence.
 
     def _has_room(self, queue: str) -> bool:
         return len(self._flying) < 2 or len(self._flying) < 2 * self.slots(queue) + 1
@@ -146,6 +148,8 @@ class Dispatcher:
         error = failure and failure.error()
         if isinstance(error, UnavailableError):
             self._check_silence()
+            if failure.worker:
+                self._executor.rest(failure.worker)
             worker = f"worker {failure.worker}" if failure.worker else "a worker"
             self.watcher.tell(f"for {worker}, {error}; waiting for it")
             self._waiting.appendleft(task)

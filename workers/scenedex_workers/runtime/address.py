@@ -1,7 +1,10 @@
 """The broker's address, parsed once, so that redis-py and kombu connect in the same way."""
 
+import os
 import re
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -9,6 +12,7 @@ from urllib.parse import quote, urlsplit
 from redis.connection import parse_url
 
 from scenedex_storage.errors import UsageError
+from scenedex_storage.stores import links
 
 _TLS_OPTIONS = (
     "ssl_ca_certs",
@@ -42,6 +46,7 @@ class BrokerAddress:
             if parts.scheme not in ("redis", "rediss") or stray:
                 raise ValueError
             options = parse_url(parts.geturl())
+            links.check_host(options.get("host", "localhost"))
         except ValueError:
             raise UsageError(
                 "a broker looks like redis://:password@host:6379/0, with any / ? # or @ in the password percent-encoded"
@@ -67,15 +72,31 @@ def _checked_tls(options: dict[str, Any]) -> dict[str, Any]:
     required = _CERT_REQS.get(options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_"))
     if required is None:
         raise UsageError(f"a broker's ssl_cert_reqs is one of {', '.join(_CERT_REQS)}")
+    if "ssl_keyfile" in options and "ssl_certfile" not in options:
+        raise UsageError("a broker's ssl_keyfile needs its certificate; add ssl_certfile=FILE")
+    if "ssl_ca_path" in options and not os.path.isdir(options["ssl_ca_path"]):
+        raise UsageError("a broker's ssl_ca_path must be a folder; for a PEM file, use ssl_ca_certs")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
+    with _or_else("ssl_ciphers must be an OpenSSL list of ciphers for TLS 1.2, such as ECDHE-RSA-AES256-GCM-SHA384"):
+        if "ssl_ciphers" in options:
+            context.set_ciphers(options["ssl_ciphers"])
+    with _or_else("ssl_ca_data must be the percent-encoded text of a PEM file; for a file's name, use ssl_ca_certs"):
+        if "ssl_ca_data" in options:
+            context.load_verify_locations(cadata=options["ssl_ca_data"])
+    with _or_else("ssl_ca_certs, ssl_certfile and ssl_keyfile must be readable PEM files, and ssl_password the key's"):
         if "ssl_ca_certs" in options:
             context.load_verify_locations(options["ssl_ca_certs"])
         if "ssl_certfile" in options:
             context.load_cert_chain(
                 options["ssl_certfile"], options.get("ssl_keyfile"), options.get("ssl_password", "")
             )
-    except OSError:
-        raise UsageError("a broker's ssl_ca_certs, ssl_certfile and ssl_keyfile must be readable PEM files") from None
     check_hostname = required != ssl.CERT_NONE and options.get("ssl_check_hostname", True)
     return options | {"ssl_cert_reqs": required, "ssl_check_hostname": check_hostname}
+
+
+@contextmanager
+def _or_else(rule: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, TypeError, ValueError):
+        raise UsageError(f"a broker's {rule}") from None

@@ -18,12 +18,14 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from scenedex_storage.format import records
+from scenedex_workers.runtime import connections
 from scenedex_workers.runtime.address import BrokerAddress
 from scenedex_workers.runtime.faults import Faults
 from scenedex_workers.tasks.messages import QUEUES
 
 TASK = "scenedex.run"
 CRASHED = "crashed"
+RECEIVING = "receiving"  # In a heartbeat, stands for the ticket of a task that has not all arrived.
 HEARTBEAT = 1.0
 _LEASE = 3.5
 _TIMEOUTS = {"socket_timeout": 3, "socket_connect_timeout": 3}
@@ -61,6 +63,10 @@ class Broker:
         self._address = address = BrokerAddress.parse(url)
         self.name, self._faults = address.name, Faults(address)
         self._redis = redis.Redis.from_url(address.url, retry=Retry(NoBackoff(), 0), **_TIMEOUTS, **address.tls)
+        # from_url lets a rediss:// address overrule this class as an argument.
+        self._redis.connection_pool.connection_class = (
+            connections.TlsConnection if address.tls else connections.Connection
+        )
         self._clock = -math.inf, 0.0  # This machine's time and Redis's, when last compared.
 
     @cached_property
@@ -69,6 +75,7 @@ class Broker:
         app.conf.update(
             broker_read_url=self._address.url,
             broker_write_url=self._address.url,
+            broker_transport=f"{connections.__name__}:Transport",
             broker_use_ssl=self._address.tls,
             accept_content=["json"],
             task_serializer="json",

@@ -14,7 +14,8 @@ from celery.worker.consumer import Consumer
 
 from scenedex_storage.errors import RefusedError, UnavailableError
 from scenedex_storage.stores.retry import retry_for, with_retries
-from scenedex_workers.runtime.broker import TASK, Broker, queue_name
+from scenedex_workers.runtime.broker import RECEIVING, TASK, Broker, queue_name
+from scenedex_workers.runtime.connections import while_reading
 from scenedex_workers.tasks import running
 
 _REPLY_RETRY_SECONDS = 3
@@ -62,6 +63,16 @@ def serve(url: str, queues: list[str], name: str, held: Any, refusal: Any, paren
             refusal.value = str(error).encode()[: len(refusal) - 1]
             os._exit(1)
 
+    @contextmanager
+    def receiving() -> Iterator[None]:
+        # On a slow link a large task is in no queue for a long time before it starts, and would count as lost.
+        before = held.value
+        held.value = before or RECEIVING.encode()
+        try:
+            yield
+        finally:
+            held.value = before
+
     class ReportingConsumer(Consumer):  # type: ignore[misc]
         def start(self) -> None:
             with ending_if_refused(), broker.explained():
@@ -77,6 +88,7 @@ def serve(url: str, queues: list[str], name: str, held: Any, refusal: Any, paren
         running.run(kind, text, deliver, name)
         held.value = b""
 
+    while_reading.set(receiving)
     broker.app.task(name=TASK, bind=True)(run)
     options = dict.fromkeys(("without_gossip", "without_mingle", "without_heartbeat", "quiet"), True)
     os.environ["C_FORCE_ROOT"] = "1"  # Celery's worry about root concerns pickle, which is never accepted.

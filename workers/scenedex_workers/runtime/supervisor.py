@@ -32,7 +32,13 @@ class _Slot:
     @property
     def task(self) -> list[str]:
         """The ticket and the reply list of the running task, or nothing."""
-        return list(self.held.value.decode().split())
+        held = list(self.held.value.decode().split())
+        return held if len(held) == 2 else []
+
+    @property
+    def tickets(self) -> list[str]:
+        """For the heartbeat: the running task's ticket, RECEIVING, or nothing."""
+        return list(self.held.value.decode().split()[:1])
 
     def start(self, url: str, name: str) -> None:
         self.held.value = b""
@@ -82,7 +88,7 @@ def _supervise(broker: Broker, url: str, name: str, slots: list[_Slot]) -> None:
     away = False
     while True:
         try:
-            tickets = [task[0] for each in slots if (task := each.task)]
+            tickets = [ticket for each in slots for ticket in each.tickets]
             broker.beat(Heartbeat(name, socket.gethostname(), capacity, tickets, broker.now()))
             for each in slots:
                 if each.process and not each.process.is_alive():

@@ -32,6 +32,7 @@ ONE_THREAD = dict.fromkeys(
 # glibc would hand each image's arrays back to the system, and fault them in again for the next.
 ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 _STORE_RETRY_SECONDS = 5
+_WORKER_FAULTS = (errors.RefusedError, errors.UnavailableError, errors.WrongStoreError)
 _LONGEST_TIMER = 10**8  # Seconds. Some systems refuse more.
 _log = logging.getLogger("scenedex.worker")
 _guarded = False
@@ -41,7 +42,7 @@ _guarded = False
 class Failure:
     """An error on its way to the orchestrator, which raises it again.
 
-    `worker` is set if the fault lies in that worker's keys or mounts, so that another worker may succeed.
+    `worker` is set if the fault may lie in that worker's keys, mounts, cache or network, so that another may succeed.
     """
 
     kind: str
@@ -73,8 +74,8 @@ def run(kind: str, text: str, deliver: Callable[[str], None] = lambda _: None, w
                 objects = objects_for(request)
                 reply = serve(request, objects)
     except errors.ScenedexError as error:
-        refused = objects is None or isinstance(error, errors.RefusedError | errors.WrongStoreError)
-        failure = Failure(type(error).__name__, str(error), worker if refused else "")
+        own = objects is None or isinstance(error, _WORKER_FAULTS)
+        failure = Failure(type(error).__name__, str(error), worker if own else "")
     except Exception as error:
         _log.exception("task broke", extra={"task": kind})
         failure = Failure("ScenedexError", f"a worker's {kind} task broke: {error!r}")

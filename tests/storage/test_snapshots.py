@@ -1,6 +1,5 @@
 """Readers hold a view that never changes, and wait for no one."""
 
-import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,11 +65,14 @@ def test_searches_run_side_by_side_and_hold_up_nothing(store, monkeypatch):
         assert [len(each.result()[0].results) for each in searches] == [60, 60]
 
 
-def test_jobs_share_the_servers_catalog(store):
+def test_jobs_share_the_servers_catalog(store, monkeypatch):
+    opened, load = [], Log.__init__
+    monkeypatch.setattr(Log, "__init__", lambda log, objects: opened.append(load(log, objects)))
     collection = Collection(store)
+    collection.status()
     jobs = Jobs(collection, collection._workspace.objects(), [])
-    for _ in range(4):
-        job = jobs.submit(Order("search", names=["query"]), [jpeg(scene(99))])
+    for order, uploads in [(Order("search", names=["query"]), [jpeg(scene(99))]), (Order("duplicates"), [])] * 2:
+        job = jobs.submit(order, uploads)
         assert wait_until(lambda job=job: jobs.get(job.id).state == "done", 60)
     jobs.close()
-    assert sum(type(each) is Log and each.objects.store.url == str(store) for each in gc.get_objects()) == 1
+    assert len(opened) == 1

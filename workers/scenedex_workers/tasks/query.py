@@ -11,7 +11,7 @@ from scenedex_workers.tasks import messages
 
 _Reply = TypeVar("_Reply")
 _LOGS_KEPT = 8
-_followed: dict[str, Log] = {}  # Keeps the catalogs of the collections that were asked about in memory.
+_followed: dict[Objects, Log] = {}  # Keeps the catalogs of the collections that were asked about in memory.
 
 
 def search(request: messages.Search, objects: Objects) -> SearchResult:
@@ -27,7 +27,7 @@ def match_corners(request: messages.MatchCorners, objects: Objects) -> CornerMat
 
 
 def _answer(objects: Objects, ask: Callable[[Searcher], _Reply]) -> _Reply:
-    log = _followed[objects.address.url] = log_of(objects)
+    log = _followed[objects] = log_of(objects)
     if len(_followed) > _LOGS_KEPT:
         _followed.pop(next(iter(_followed)), None)
     return log.retrying(lambda: ask(Searcher(objects, log.catalog)))

@@ -11,13 +11,17 @@ from scenedex_storage.errors import UsageError
 
 @dataclass(frozen=True)
 class Option:
-    """Goes first in a field's `Annotated`. `flag` replaces the name that the command line derives from the field's."""
+    """Goes first in a field's `Annotated`. `flag` replaces the name that the command line derives from the field's.
+
+    `longest` is the most items that a list may have in an HTTP query.
+    """
 
     help: str
     metavar: str | None = None
     flag: str | None = None
     least: int | None = None
     most: int | None = None
+    longest: int | None = None
     choices: tuple[str, ...] = ()
 
 

@@ -61,6 +61,13 @@ def test_answers_equal_the_command_lines(client, store, tmp_path):
     assert (refused.status_code, refused.json()["error"][:15]) == (422, "note.jpg: not a")
 
 
+def test_feedback_is_limited_to_100_ids(client):
+    image = client.get("/api/images?limit=1").json()["images"][0]["id"]
+    for name in ("liked", "disliked"):
+        answers = [client.post("/api/search", params={"id": image, name: [image] * count}) for count in (100, 101)]
+        assert [each.status_code for each in answers] == [200, 422]
+
+
 def test_filters_renaming_and_undo(client, scenes):
     page = client.get("/api/images", params={"under": str(scenes / "boxes"), "sort": "-path", "limit": 1}).json()
     assert (page["total"], page["images"][0]["path"]) == (20, f"{scenes}/boxes/7.jpg")

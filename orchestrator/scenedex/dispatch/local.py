@@ -17,8 +17,8 @@ from scenedex_workers.tasks import running
 
 _IDLE_SECONDS = 30
 
-# loky replaces a process that was idle or has grown, and no task is lost by it.
-warnings.filterwarnings("ignore", "A worker stopped while some tasks were given")
+# loky replaces a process that was idle or has grown, and no task is lost by it. The words are loky's.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 # Warm processes that an earlier operation left, under the environment that they were started with.
 _idle: dict[frozenset[tuple[str, str]], list[Any]] = {}
 

@@ -8,13 +8,16 @@ from scenedex_storage.options import Option, check
 from scenedex_workers import limits
 from scenedex_workers.search.methods import METHODS
 
+_Liked = Annotated[list[str], Option("More like this match.", "ID", flag="--like", longest=100)]
+_Disliked = Annotated[list[str], Option("Less like this match.", "ID", flag="--unlike", longest=100)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     k: Annotated[int, Option("Matches for each query.", flag="-k", least=1, most=limits.RESULTS)] = 10
     method: Annotated[str, Option(f"One of {', '.join(METHODS)}.", choices=tuple(METHODS))] = "descriptor"
-    liked: Annotated[list[str], Option("More like this match.", "ID", flag="--like")] = field(default_factory=list)
-    disliked: Annotated[list[str], Option("Less like this match.", "ID", flag="--unlike")] = field(default_factory=list)
+    liked: _Liked = field(default_factory=list)
+    disliked: _Disliked = field(default_factory=list)
     filter: Filter = field(default_factory=Filter)
 
     def __post_init__(self) -> None:

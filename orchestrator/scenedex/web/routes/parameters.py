@@ -17,7 +17,9 @@ Ids = Annotated[list[str], Body(embed=True, min_length=1, max_length=MOST)]
 
 def _as_query(_: str, option: Option) -> Any:
     choices: dict[str, Any] = {"enum": list(option.choices)} if option.choices else {}
-    return Query(description=option.help, ge=option.least, le=option.most, json_schema_extra=choices)
+    return Query(
+        description=option.help, ge=option.least, le=option.most, max_length=option.longest, json_schema_extra=choices
+    )
 
 
 with_records = flattening(_as_query)  # For a route that takes a `Filter` or `SearchOptions`.

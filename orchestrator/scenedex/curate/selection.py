@@ -38,7 +38,6 @@ def check_names(catalog: Catalog, filter: Filter) -> None:
     """Refuse a path or a label that no image has. After such a slip, an undo would hit the edit before."""
     if filter.label == "":
         raise UsageError("the label to filter by is empty; `unlabelled` chooses the images without one")
-    if filter.label and not Filter(label=filter.label).mask(catalog).any():
-        raise NotFoundError(f"no image has the label {filter.label!r}; `scenedex status` lists the labels")
+    filter.check_label(catalog)
     if filter.under and not Filter(under=filter.under).mask(catalog).any():
         raise NotFoundError(f"the collection has no image at or under {filter.under}")

@@ -22,11 +22,8 @@ _Reply = TypeVar("_Reply")
 _POLL = 0.25
 _TELL_AFTER = 2
 _STRIKES = 6
-_BLAME = {
-    Interruption.CRASHED: 2,
-    Interruption.LEASE_EXPIRED: 1,
-    Interruption.LOST: 0,
-}  # An outage is seldom the task's fault.
+# An outage is seldom the task's fault.
+_BLAME = {Interruption.CRASHED: 2, Interruption.LEASE_EXPIRED: 1, Interruption.LOST: 0}
 _CRASHES_IN_A_ROW = 40  # For each slot.
 
 

@@ -15,7 +15,7 @@ from scenedex_storage.catalog.entry import content_hash, image_ids
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.errors import UnreadableImageError
-from scenedex_storage.format.columns import Array, Table
+from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
 from scenedex_workers.media import reading
 
@@ -153,7 +153,7 @@ class Planner:
             twins[equal] = found_rows[equal]
         return twins
 
-    def _fingerprints(self, rows: Array | Table) -> Array:
+    def _fingerprints(self, rows: Array) -> Array:
         # A move keeps size and time. A copy keeps only the size, which says something while the collection is small.
         return np.asarray(rows["size"] ^ (rows["stamp"] << 8) * (len(self._before) > _SMALL_COLLECTION))
 
@@ -163,8 +163,8 @@ class Planner:
 
     @cached_property
     def _known(self) -> Lookup:
-        known, files = Lookup(), self._committer.start.files
-        known.add(self._fingerprints({name: files[name][self._before] for name in ("size", "stamp")}), self._before)
+        known = Lookup()
+        known.add(self._fingerprints(self._committer.start.records(self._before, "size", "stamp")), self._before)
         return known
 
 

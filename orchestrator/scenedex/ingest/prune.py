@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from scenedex.ingest.sources.kinds import ARCHIVE
+from scenedex.ingest.sources.kinds import archives_above
 from scenedex_storage.catalog.edits import commit_counted
 from scenedex_storage.catalog.entry import Entry, image_ids
 from scenedex_storage.catalog.log import Log
@@ -18,7 +18,7 @@ def absent_from(catalog: Catalog, sources: Sequence[str], was_listed: WasListed)
     """The files that these wholly listed sources no longer have. An archive that was not opened keeps its members."""
     known = catalog.present()
     absent = catalog.under(known[~was_listed(catalog.attribute("id", known))], sources)
-    archives = [_archives_above(path) for path in catalog.paths(absent)]
+    archives = [archives_above(path) for path in catalog.paths(absent)]
     names = list({archive for above in archives for archive in above})
     unopened = {name for name, listed in zip(names, was_listed(image_ids(names)), strict=True) if listed}
     return absent.compress([unopened.isdisjoint(above) for above in archives])
@@ -34,8 +34,3 @@ def mark_missing(log: Log, absent: Array, was_listed: WasListed) -> None:
         return len(changed), Entry(files={"id": catalog.attribute("id", changed), "missing": ~np.isin(changed, back)})
 
     commit_counted(log, edit)
-
-
-def _archives_above(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:end]) for end in range(2, len(parts)) if ARCHIVE.search(parts[end - 1])]

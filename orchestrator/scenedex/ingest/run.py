@@ -62,7 +62,7 @@ class Ingest:
     def revisit(self, positions: Array) -> None:
         """Read these catalog rows' files again."""
         catalog = self._log.catalog
-        positions = positions[shards.by_shard(catalog.rows_at(positions))]
+        positions = positions[shards.by_shard(catalog.places(positions))]
         self._run(_relisted(list(catalog.paths(positions)), catalog.rows_at(positions)))
         self._committer.finish()
 

@@ -61,13 +61,12 @@ def catch_up(log: Log, dispatcher: Dispatcher, *, replacing: Container[str] = ()
     catalog = log.refresh()
     if not (model := catalog.model):
         return
-    recipe, old = Recipe.of(model.recipe), [key for key in catalog.segments if key in replacing]
-    rows, keys = (
-        distinct_contents(catalog, recipe.indexed_families),
-        [key for key in catalog.segments if key not in replacing],
-    )
+    recipe = Recipe.of(model.recipe)
     if not recipe.is_stored_as(model.recipe):
         return  # The projection is for other extractors' blocks.
+    old = [key for key in catalog.segments if key in replacing]
+    keys = [key for key in catalog.segments if key not in replacing]
+    rows = distinct_contents(catalog, recipe.indexed_families)
     indexed = np.concatenate([np.empty(0, np.uint64), *(log.objects.open(key).column("hash") for key in keys)])
     rows = rows[~np.isin(rows["hash"], indexed)]
     work = partition_rows(rows[shards.by_shard(rows)], dispatcher)

@@ -10,9 +10,8 @@ from scenedex.model.index import partition_rows
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format import shards
-from scenedex_workers.extract.recipe import OTHER_RELEASE, Recipe
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks import messages
 
 
@@ -47,9 +46,7 @@ def predict(workspace: Workspace, filter: Filter, most: int | None) -> list[Pred
 def _predict(log: Log, dispatcher: Dispatcher, filter: Filter, most: int | None) -> list[Prediction]:
     catalog = log.catalog
     classifier, record = catalog.require_classifier()
-    recipe, unlabelled = Recipe.of(record.recipe), replace(filter, unlabelled=True).positions(catalog)
-    if not recipe.is_stored_as(record.recipe):
-        raise NotFoundError(OTHER_RELEASE)
+    recipe, unlabelled = Recipe.of_model(record.recipe), replace(filter, unlabelled=True).positions(catalog)
     positions = catalog.having(unlabelled, recipe.descriptor_families)
     if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
         dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
-from scenedex_storage.errors import UsageError
+from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.options import Option, annotated, check
 
 if TYPE_CHECKING:
@@ -132,3 +132,8 @@ class Filter:
 
     def positions(self, catalog: "Catalog") -> "Array":
         return self.mask(catalog).nonzero()[0]
+
+    def check_label(self, catalog: "Catalog") -> None:
+        """Refuse a label that no image has."""
+        if self.label and not Filter(label=self.label).mask(catalog).any():
+            raise NotFoundError(f"no image has the label {self.label!r}; `scenedex status` lists the labels")

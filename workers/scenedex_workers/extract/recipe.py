@@ -6,12 +6,11 @@ from typing import Any
 
 import msgspec
 
-from scenedex_storage.errors import UsageError
+from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_workers.extract.families import FAMILIES, SETS
 from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.vision.corner_settings import CornerSettings
 
-OTHER_RELEASE = "the model was fitted on the features of another release; run `scenedex fit`"
 NEEDS_TEXT_MODEL = (
     "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
 )
@@ -32,6 +31,14 @@ class Recipe:
     @classmethod
     def of(cls, stored: dict[str, Any] | None) -> "Recipe":
         return msgspec.convert(stored or {}, cls)
+
+    @classmethod
+    def of_model(cls, stored: dict[str, Any]) -> "Recipe":
+        """A model's recipe, if today's extractors are those that it was fitted with."""
+        recipe = cls.of(stored)
+        if not recipe.is_stored_as(stored):
+            raise NotFoundError("the model was fitted on the features of another release; run `scenedex fit`")
+        return recipe
 
     def stored(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self), families=self.indexed_families)

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scenedex_storage.catalog.entry import ClassifierRecord, ModelRecord, content_hash
-from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.entry import content_hash
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format import shards
@@ -14,7 +13,7 @@ from scenedex_workers import models
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extract.extraction import Extraction
 from scenedex_workers.extract.families import by_block
-from scenedex_workers.extract.recipe import NEEDS_TEXT_MODEL, OTHER_RELEASE, Recipe
+from scenedex_workers.extract.recipe import NEEDS_TEXT_MODEL, Recipe
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.ranking import with_feedback
 from scenedex_workers.search.index import Example, Index
@@ -35,13 +34,13 @@ class Searcher:
         self._index: Index | None = None
 
     def search(self, subject: Subject, options: SearchOptions) -> SearchResult:
-        catalog, method, label = self._catalog, METHODS[options.method], options.filter.label
+        catalog, method = self._catalog, METHODS[options.method]
         if catalog.model is None and not len(catalog.positions()):
             return SearchResult(subject.name, [])
         example = self._example(subject, corners=method.compares == "points")
         passing = options.filter.mask(catalog) if options.filter else None
-        if passing is not None and label and not passing.any() and not Filter(label=label).mask(catalog).any():
-            raise NotFoundError(f"no image has the label {label!r}; `scenedex status` lists the labels")
+        if passing is not None and not passing.any():
+            options.filter.check_label(catalog)
         if options.liked or options.disliked:
             liked, disliked = (self._vectors(ids) for ids in (options.liked, options.disliked))
             example = replace(example, vector=with_feedback(example.vector, liked, disliked))
@@ -59,7 +58,7 @@ class Searcher:
     def classify(self, subject: Subject, count: int) -> Classification:
         key, record = self._catalog.require_classifier()
         classifier = models.load_classifier(self._objects, key)
-        recipe = _recipe_of(record)
+        recipe = Recipe.of_model(record.recipe)
         blocks = self._blocks(subject, recipe, recipe.descriptor_families)
         chances = classifier.probabilities(models.load_projection(self._objects, record.projection), blocks)[0]
         top = [Guess(classifier.labels[index], float(chances[index])) for index in (-chances).argsort()[:count]]
@@ -94,7 +93,7 @@ class Searcher:
         content = content_hash(subject.data)[0]
         if stored := self.index.example(content):
             return stored
-        recipe = _recipe_of(self._catalog.require_model())
+        recipe = Recipe.of_model(self._catalog.require_model().recipe)
         if corners:
             points = self._blocks(subject, recipe, [recipe.corner_family])["points"].values  # type: ignore[attr-defined]
             return Example(content, np.empty(0), points)
@@ -124,17 +123,9 @@ class Searcher:
         return by_block(extraction.table())
 
     def _text_vector(self, text: str) -> Array:
-        network = _recipe_of(self._catalog.require_model()).network
+        network = Recipe.of_model(self._catalog.require_model().recipe).network
         if not (network and network.words):
             raise UsageError(NEEDS_TEXT_MODEL)
         from scenedex_workers.extract.deep.network import load
 
         return np.asarray(self._projection.vectors({"embedding": load(network).embed_text(text)})[0])
-
-
-def _recipe_of(record: ModelRecord | ClassifierRecord) -> Recipe:
-    """The recipe by which to describe a query, if today's extractors are those that the model was fitted with."""
-    recipe = Recipe.of(record.recipe)
-    if not recipe.is_stored_as(record.recipe):
-        raise NotFoundError(OTHER_RELEASE)
-    return recipe

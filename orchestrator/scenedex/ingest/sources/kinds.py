@@ -46,6 +46,12 @@ class Selection:
         return Kind.IMAGE if extension in _IMAGES or _SIGNATURE.match(head()) else Kind.OTHER
 
 
+def archives_above(path: str) -> list[str]:
+    """The path's parents that are named like archives, outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(2, len(parts)) if ARCHIVE.search(parts[end - 1])]
+
+
 def _compiled(patterns: str | Sequence[str]) -> re.Pattern[str] | None:
     """A pattern that names a folder covers all that is in it."""
     if isinstance(patterns, str):

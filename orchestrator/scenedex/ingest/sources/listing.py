@@ -11,7 +11,7 @@ import xxhash
 
 from scenedex.ingest.sources import archives
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
+from scenedex.ingest.sources.kinds import HEAD, Kind, Selection, archives_above
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
@@ -63,9 +63,7 @@ def is_under(path: str, root: str) -> bool:
 
 def archive_of(path: str) -> str | None:
     """The archive that holds this path, if one does."""
-    parts = path.split("/")
-    parents = ("/".join(parts[:end]) for end in range(2, len(parts)) if ARCHIVE.search(parts[end - 1]))
-    return next((parent for parent in parents if path.startswith("s3://") or os.path.isfile(parent)), None)
+    return next((parent for parent in archives_above(path) if path.startswith("s3://") or os.path.isfile(parent)), None)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ from scenedex_workers.search.results import Classification, CornerMatch, SearchR
 from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
-    from scenedex.curate.duplicates import DuplicateGroup
+    from scenedex.curate.duplicates.groups import DuplicateGroup
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
 _Locations = Location | Iterable[Location]
@@ -419,7 +419,7 @@ class Collection:
         list of DuplicateGroup
             The first image of each is the one to keep.
         """
-        from scenedex.curate.duplicates import duplicates
+        from scenedex.curate.duplicates.find import duplicates
 
         return duplicates(
             self._workspace, resolve(self._workspace, filter), None if against is None else as_list(against)

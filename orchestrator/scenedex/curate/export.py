@@ -17,7 +17,7 @@ def export(workspace: Workspace, what: str, file: Location, filter: Filter, matc
         predictions = predict(workspace, filter, None)
         return exports.write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in predictions])
     if what == "duplicates":
-        from scenedex.curate.duplicates import duplicates
+        from scenedex.curate.duplicates.find import duplicates
 
         rows = [
             (number, group.kind, at == 0, image.id, image.path)

@@ -16,7 +16,7 @@ from scenedex_workers.search.results import SearchResult, Subject
 
 if TYPE_CHECKING:
     from scenedex.collection import Collection
-    from scenedex.curate.duplicates import DuplicateGroup
+    from scenedex.curate.duplicates.groups import DuplicateGroup
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
 _SECTIONS = 500  # More would make a page that no browser opens with ease.

@@ -5,13 +5,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple
 from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 from joblib import cpu_count
 
+from scenedex.curate.duplicates.groups import DuplicateGroup, Member
 from scenedex.ingest.moves import remedy_for
 from scenedex.ingest.sources.found import Unreadable
 from scenedex.ingest.sources.presence import Presence
@@ -45,16 +46,13 @@ GIST = FAMILIES["gist"].name
 _GIST = f"{GIST}/gist"
 
 
-@dataclass(frozen=True)
-class DuplicateGroup:
-    """The first image is the one to keep, and each other was compared with it.
-
-    With `query`, the images are instead the collection's copies of that outside image.
-    """
-
-    kind: str
-    images: list[ImageInfo]
-    query: str | None = None
+def _group(kind: str, images: list[ImageInfo], query: str | None = None) -> DuplicateGroup:
+    members = []
+    for image in images:
+        own = "keeper" if image is images[0] and not query else "identical" if image.size == images[0].size else "copy"
+        members.append(Member(*astuple(image), own, "", None, None, image.size * (own != "keeper")))
+    labels = sorted({image.label for image in images if image.label})
+    return DuplicateGroup(kind, members, sum(each.reclaimable for each in members), labels, len(labels) > 1, query)
 
 
 def duplicates(workspace: Workspace, filter: Filter, against: list[Image] | None) -> list[DuplicateGroup]:
@@ -106,7 +104,7 @@ class Finder:
                 members = self._copies_of(keeper, copies, verdicts, free)
                 images = [image for content in members for image in files[content]]
                 if len(images) > 1:
-                    groups.append(DuplicateGroup("copy" if len(members) > 1 else "identical", images))
+                    groups.append(_group("copy" if len(members) > 1 else "identical", images))
         return sorted(groups, key=lambda group: group.images[0].path)
 
     def against(self, outside: Iterable[Subject | Unreadable]) -> list[DuplicateGroup]:
@@ -125,7 +123,7 @@ class Finder:
                     for hashes in (content, near[near != content])
                 )
                 if same or similar:
-                    groups.append(DuplicateGroup("identical" if same else "copy", same + similar, name))
+                    groups.append(_group("identical" if same else "copy", same + similar, name))
         return groups
 
     def _describe(self, subject: Subject | Unreadable) -> tuple[str, Array, Array, Likeness] | None:

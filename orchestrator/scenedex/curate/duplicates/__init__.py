@@ -1,0 +1,1 @@
+"""Finding duplicates, deciding about them, and moving them away."""

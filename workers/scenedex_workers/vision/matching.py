@@ -65,20 +65,20 @@ def estimated_shares(query: Array, count: int, stored: Array, bounds: Array) -> 
     estimates = np.empty(len(stored), np.float32)
     query_cells = 0
     for word in range(_WORDS):
-        query_cells += _ones(query[word])
+        query_cells += count_ones(query[word])
     for index in range(len(stored)):
         sketch, cells, theirs, ours = stored[index], 0, 0, 0
         for word in range(_WORDS):
-            cells += _ones(sketch[word])
-            theirs += _ones(sketch[word] & query[_WORDS + word])
-            ours += _ones(query[word] & sketch[_WORDS + word])
+            cells += count_ones(sketch[word])
+            theirs += count_ones(sketch[word] & query[_WORDS + word])
+            ours += count_ones(query[word] & sketch[_WORDS + word])
         size = bounds[index + 1] - bounds[index]
         estimates[index] = (count * ours / max(query_cells, 1) + size * theirs / max(cells, 1)) / max(count + size, 1)
     return estimates
 
 
 @kernel
-def _ones(word: uint64) -> int:
+def count_ones(word: uint64) -> int:
     # The compiler knows this idiom, and turns it into the processor's own bit count.
     word -= (word >> uint64(1)) & uint64(0x5555555555555555)
     word = (word & uint64(0x3333333333333333)) + ((word >> uint64(2)) & uint64(0x3333333333333333))
@@ -112,6 +112,6 @@ def _matched_shares(by_x: Array, by_y: Array, count: int, points: Array, bounds:
                 partners |= both
             matched += 1 if partners else 0
         for word in range(found.size):
-            matched += _ones(found[word])
+            matched += count_ones(found[word])
         shares[index] = matched / max(count + len(corners), 1)
     return shares

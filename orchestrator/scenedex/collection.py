@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from scenedex.curate import export, history
 from scenedex.curate import labels as labelling
+from scenedex.curate.duplicates import decisions
 from scenedex.curate.history import EditInfo
 from scenedex.curate.label_files import LabelFile
 from scenedex.ingest import commands as ingesting
@@ -423,6 +424,39 @@ class Collection:
 
         return duplicates(
             self._workspace, resolve(self._workspace, filter), None if against is None else as_list(against)
+        )
+
+    def decide(
+        self, *, keep: _Locations = (), drop: _Locations = (), different: _Locations = (), forget: _Locations = ()
+    ) -> int:
+        """Store decisions about duplicates, as one edit that can be undone. They outlast ingests, and touch no file.
+
+        Parameters
+        ----------
+        keep
+            Ids, paths or folders of images that are the keepers of their groups, and are never moved.
+        drop
+            Images that `move_duplicates` moves, whatever their kind.
+        different
+            Two or more images, of which no two are ever grouped again.
+        forget
+            Images that lose all their earlier decisions.
+
+        Returns
+        -------
+        int
+            How many images changed.
+
+        Examples
+        --------
+        >>> photos.decide(keep="photos/alps.jpg", drop="photos/alps-cropped.jpg")
+        """
+        return decisions.decide(
+            self._workspace,
+            keep=[*_each(keep)],
+            drop=[*_each(drop)],
+            different=[*_each(different)],
+            forget=[*_each(forget)],
         )
 
     def evaluate_classify(

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from scenedex.ingest.comparing import are_one_picture
+from scenedex.ingest.decisions import hand_on_decisions
 from scenedex.ingest.inherit import handed_on
 from scenedex.ingest.sources.listing import archive_of
 from scenedex.progress import Watcher
@@ -63,7 +64,8 @@ class Moves:
         return np.array(self._moved, np.int64)
 
     def hand_on_labels(self) -> None:
-        """Give the files that changed while their folder moved the labels that they had."""
+        """Give moved files their decisions, and those that changed while their folder moved their labels."""
+        hand_on_decisions(self._log, self._arrived, self.positions, self._gone.is_gone)
         old, new = np.array(self._edited, np.int64).reshape(-1, 2).T
 
         def edit(catalog: Catalog) -> tuple[int, Entry]:

@@ -30,6 +30,13 @@ class Giver(enum.IntEnum):
     PERSON = 2
 
 
+class Decision(enum.IntEnum):
+    """What a person has decided about a file that has duplicates. 0 is no decision."""
+
+    KEEP = 1
+    DROP = 2
+
+
 # What an ingest writes for every file.
 ROW = np.dtype(
     [
@@ -56,7 +63,15 @@ ROW = np.dtype(
     ]
 )
 
+DECISION: dict[str, np.dtype[Any]] = {
+    "decision": np.dtype("u1"),
+    "decided_on": np.dtype("<u8"),  # The content. The decision holds only while the file has it.
+    "decided_in": np.dtype("<i8"),  # The edit, and the id that the file had then. By these an undo finds it.
+    "decided_for": np.dtype("<u8"),
+}
+
 OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or ()} | {
+    **DECISION,
     "missing": np.dtype("?"),  # An ingest saw that the file is gone.
     "replaced": np.dtype("<u8"),  # The content whose label this file took over, until that has been checked.
     "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.
@@ -81,6 +96,7 @@ OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
     "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.
     "original": np.dtype("<u8"),  # The content that its file had before all its edits in place.
+    "different": TEXT,  # The edits in which a person declared it different from other contents, split by commas.
     # The label of the last labelled file that changed to another content, and the entry since which it is gone.
     "left_given": TEXT,
     "left_giver": np.dtype("u1"),

@@ -34,9 +34,11 @@ def label_pictures(log: Log, positions: Array, labels: Sequence[str]) -> int:
             "inherited_from": np.zeros(len(changed), np.uint64),
         }
         summary = (
-            f"labelled {_images(count)} {_named(labels)}" if any(labels) else f"cleared the label of {_images(count)}"
+            f"labelled {count_images(count)} {_named(labels)}"
+            if any(labels)
+            else f"cleared the label of {count_images(count)}"
         )
-        return count, _undoable(catalog, Entry(contents=contents), "label", count, summary)
+        return count, undoable(catalog, Entry(contents=contents), "label", count, summary)
 
     return commit_counted(log, edit)
 
@@ -52,7 +54,7 @@ def give_labels(log: Log, positions: Array, labels: Sequence[str], giver: Giver)
         count, entry = int(wanted.sum()), Entry(files=columns(rows[wanted], *FILE_LABEL))
         if giver == Giver.SOURCE:
             return count, entry
-        return count, _undoable(catalog, entry, "suggest", count, f"took suggestions for {_images(count)}")
+        return count, undoable(catalog, entry, "suggest", count, f"took suggestions for {count_images(count)}")
 
     return commit_counted(log, edit)
 
@@ -74,7 +76,7 @@ def rename_label(log: Log, old: str, new: str, among: Array | None) -> int:
         twins = catalog.with_content(labels["hash"])[1]
         images = np.union1d(files[catalog.are_images(files)], twins[catalog.texts.equal(catalog.labels_at(twins), old)])
         entry, count = Entry(files=columns(rows, *FILE_LABEL), contents=labels), len(images)
-        return count, _undoable(catalog, entry, "rename", count, f"renamed {old!r} to {new!r} on {_images(count)}")
+        return count, undoable(catalog, entry, "rename", count, f"renamed {old!r} to {new!r} on {count_images(count)}")
 
     return commit_counted(log, edit)
 
@@ -97,7 +99,7 @@ def remove_files(log: Log, positions: Array, *, pruned_since: int | None = None)
         if pruned_since is not None:
             return len(rows), entry
         failed = f" and {len(rows) - images:,} failed files" if len(rows) > images else ""
-        return len(rows), _undoable(catalog, entry, "remove", images, f"removed {_images(images)}{failed}")
+        return len(rows), undoable(catalog, entry, "remove", images, f"removed {count_images(images)}{failed}")
 
     commit_counted(log, edit)
     return images
@@ -127,7 +129,8 @@ def columns(rows: Array, *names: str) -> Table:
     return {name: rows[name] for name in ("id", *names)}
 
 
-def _undoable(catalog: Catalog, entry: Entry, kind: str, images: int, summary: str) -> Entry:
+def undoable(catalog: Catalog, entry: Entry, kind: str, images: int, summary: str) -> Entry:
+    """The entry as an edit in the history, with the values that it replaces."""
     edit = Edit(catalog.sequence + 1, catalog.newest_edit, time.time(), kind, images, summary)
     entry = replace(entry, change=Change(edit=edit, newest_edit=edit.id))
     if entry.files:
@@ -139,7 +142,7 @@ def _undoable(catalog: Catalog, entry: Entry, kind: str, images: int, summary: s
     return entry
 
 
-def _images(count: int) -> str:
+def count_images(count: int) -> str:
     return "1 image" if count == 1 else f"{count:,} images"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scenedex_storage.catalog.attributes import State
+from scenedex_storage.catalog.attributes import DECISION, State
 from scenedex_storage.catalog.edits import CONTENT_LABEL, FILE_LABEL, columns
 from scenedex_storage.catalog.entry import Change, Edit, Entry
 from scenedex_storage.catalog.log import Log, entry_key
@@ -32,6 +32,8 @@ def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
     if edit.kind == "remove":
         files, erased = _restored_files(catalog, edit, entry)
         return Entry(change, files), erased
+    if edit.kind == "decide":
+        return Entry(change, _decisions(catalog, edit, entry), entry.contents_before), 0
     files = _file_labels(catalog, edit, entry) if entry.files else {}
     return Entry(change, files, _content_labels(catalog, entry) if entry.contents else {}), 0
 
@@ -46,6 +48,15 @@ def _restored_files(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Table, 
     for name in ("shard", "slot"):
         rows[name][erased] = catalog.files.at(name, twins)
     return columns(np.delete(rows, erased[twins < 0]), "state", "version", "shard", "slot"), int((twins < 0).sum())
+
+
+def _decisions(catalog: Catalog, edit: Edit, entry: Entry) -> Table:
+    """The files that carry this edit's decisions, under whatever path they have now."""
+    rows = catalog.records(np.flatnonzero(catalog.attribute("decided_in") == edit.id), "id", "decided_for")
+    ids = entry.files_before["id"]
+    order = ids.argsort()
+    origins = order[ids.searchsorted(rows["decided_for"], sorter=order)]
+    return {name: entry.files_before[name][origins] for name in DECISION} | {"id": rows["id"]}
 
 
 def _file_labels(catalog: Catalog, edit: Edit, entry: Entry) -> Table:

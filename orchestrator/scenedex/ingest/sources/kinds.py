@@ -14,7 +14,24 @@ _OTHERS = set(
     "mts nef npy nrw orf parquet pdf pef psd raf rw2 srw svg thm tsv txt wav webm xml xmp yaml".split()
 )
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
-_CLUTTER = re.compile(r"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|\.Trash[^/]*|#recycle|\$RECYCLE\.BIN)/)")
+MOVED_MARKER = ".scenedex-moved"  # A file in each folder that duplicates were moved to.
+STAGING = ".scenedex-moving-"  # Begins the name of a folder that holds a file while it is copied.
+_CLUTTER = re.compile(rf"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|{re.escape(STAGING)}[^/]*)/)")
+# Folders of deleted files and of old versions. No name here is one that a person would give a folder of pictures.
+_BIN_FOLDERS = (
+    r"\.Trash(es|[-_ ][^/]*)?|\.local/share/Trash|Network Trash Folder",  # macOS and freedesktop
+    r"\.DocumentRevisions-V\d+|\.MobileBackups|Backups\.backupdb|\.timemachine",  # macOS versions and Time Machine
+    r"\$RECYCLE\.BIN|(RECYCLER|RECYCLED)/S-1-[\d-]+|System Volume Information|FileHistory/[^/]+/[^/]+/Data",  # Windows
+    r"[#@.]recycle(bin|\.bin|_bin)?|\.@__recycle|\.SynologyWorkingDirectory",  # Synology, QNAP and Samba
+    r"[#@.~]snapshots?|@Recently-Snapshot|@sharesnap|\.zfs/snapshot|\.snap|@GMT-[\d.-]+|timeshift(-btrfs)?/snapshots",
+    r"\.stversions|\.sync/Archive|\.SyncArchive|\.SyncTrash|\.dropbox\.cache|\.debris",  # Syncthing, Resilio, MEGA
+    r"files_trashbin|files_versions|__groupfolders/(trash|versions)",  # Nextcloud and ownCloud
+    r"\.dtrash|\.picasaoriginals|\.globalTrash|\.trashBin|\.FilesByGoogleTrash",  # Photo programs and phones
+)
+_BIN = re.compile(
+    rf"(^|/)({'|'.join(_BIN_FOLDERS)}|(?-i:RECYCLER))(?=/)|(^|/)\.trashed-[^/]*",  # The last is Android's, for a file.
+    re.IGNORECASE,
+)
 _SIGNATURE = re.compile(b"|".join(each.signature for each in FORMATS), re.DOTALL)
 HEAD = 16
 
@@ -37,13 +54,18 @@ class Selection:
     def kind(self, relative: str, head: Callable[[], bytes]) -> Kind:
         """`head` gives the first bytes, and is asked only when the name does not tell."""
         extension = relative.rpartition(".")[2].lower()
-        if _CLUTTER.search(relative) or (self._exclude and self._exclude.match(relative)):
+        if _CLUTTER.search(relative) or in_bin(relative) or (self._exclude and self._exclude.match(relative)):
             return Kind.OTHER
         if extension not in _IMAGES and ARCHIVE.search(relative):
             return Kind.ARCHIVE
         if extension in _OTHERS or (self._include and not self._include.match(relative)):
             return Kind.OTHER
         return Kind.IMAGE if extension in _IMAGES or _SIGNATURE.match(head()) else Kind.OTHER
+
+
+def in_bin(path: str) -> bool:
+    """Whether a file lies in a recycle bin, a snapshot or a folder of old versions. A folder's path ends in a slash."""
+    return bool(_BIN.search(path))
 
 
 def archives_above(path: str) -> list[str]:

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SECTIONS = (
     "table",
     "quality",
+    "duplicates",
     "kernels",
     "peers",
     "sources",
@@ -19,6 +20,7 @@ SECTIONS = (
     "serving",
     "interfaces",
     "large",
+    "copies",
     "filters",
     "million",
 )

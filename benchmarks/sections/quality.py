@@ -1,4 +1,4 @@
-"""Retrieval, the classifier's shortcuts, segmentation and duplicates."""
+"""Retrieval, the classifier's shortcuts, and segmentation."""
 
 import io
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 import imagehash
 import numpy as np
 import oracles
-from edits import COPIES, jpeg
+from edits import jpeg
 from fixtures import files, store_of
 from measuring import command, report
 from PIL import Image
@@ -36,7 +36,6 @@ def measure(given, scratch):
     _other_sets(given, collection)
     _classifier(given, scratch)
     _segmentation(files(given.corel))
-    _duplicates(given, scratch, collection)
 
 
 def resaved_first(collection, folder, method="descriptor"):
@@ -107,34 +106,3 @@ def _segmentation(photos):
     gaps, ours, theirs = zip(*map(both, photos), strict=True)
     report("segmentation beside plain mean shift: median colour gap", np.mean(gaps), "L*u*v*", most=1.5)
     report("segmentation beside plain mean shift: P@20 lost", precision(theirs) - precision(ours), most=0.01)
-
-
-def _duplicates(given, scratch, collection):
-    report("groups among the unedited photos", len(collection.duplicates()), most=2)
-    photos, folder = files(given.corel), shutil.copytree(given.corel, scratch / "edited")
-    hashes = np.array([imagehash.phash(Image.open(file)).hash.ravel() for file in photos])
-    # pHash gets the widest threshold that gives at most 5 false pairs among the unedited photos.
-    threshold = np.sort((hashes[:, None] != hashes).sum(axis=2)[np.triu_indices(len(photos), 1)])[5] - 1
-    expected, by_hash = [], []
-    for index in range(3, len(photos), 5):
-        for name, edit in COPIES.items():
-            data = edit(Image.open(photos[index]))
-            original = folder / photos[index].relative_to(given.corel)
-            (copy := original.with_suffix(f".{name}.jpg")).write_bytes(data)
-            expected.append((str(original), str(copy)))
-            by_hash.append(
-                (imagehash.phash(Image.open(io.BytesIO(data))).hash.ravel() != hashes[index]).sum() <= threshold
-            )
-    edited = Collection(scratch / "store")
-    edited.ingest(folder, fit=False)
-    groups = [[image.path for image in group.images] for group in edited.duplicates()]
-    group_of = {path: number for number, group in enumerate(groups) for path in group}
-    found = [group_of.get(original, -1) == group_of.get(copy) for original, copy in expected]
-    report(f"edited copies grouped with their original, of {len(found):,}", 100 * np.mean(found), "%", least=97)
-    report("the same by pHash", 100 * np.mean(by_hash), "%")
-    originals = {copy: original for original, copy in expected}
-    report(
-        "groups that mix photos",
-        sum(len({originals.get(path, path) for path in group}) > 1 for group in groups),
-        most=2,
-    )

@@ -204,7 +204,7 @@ class Collection:
         text
             Words, as one more query. They need an image-text model.
         method
-            `"descriptor"`, `"corners"` or `"corner-pairs"`.
+            `"descriptor"`, `"corners"` or `"corner-pairs"`; or `"copies"`, for verified copies and sources only.
         label
             Short for `filter=Filter(label=label)`.
         liked, disliked

@@ -13,6 +13,10 @@ class NotFoundError(ScenedexError):
     """The collection, or something asked of it, does not exist."""
 
 
+class NotIndexedError(ScenedexError):
+    """An index lacks some images, so an answer could miss them."""
+
+
 class UnreadableImageError(ScenedexError):
     """Bytes that are no image, a damaged one, or one past a limit."""
 

@@ -1,40 +1,104 @@
+import io
 import os
 import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-from edits import BURSTS, COPIES, jpeg
-from pictures import photo, save, scene, write_scenes
+from edits import BURSTS, COPIES, LIGHT_EDITS, PARTIAL_EDITS, WHOLE_EDITS, jpeg, scaled, watermarked
+from pictures import photo, save, scene, with_exif, write_scenes
 from PIL import Image, ImageDraw
-from product import shared
+from product import shared, upload
+
+from scenedex import Collection, Filter, ScenedexError
+from scenedex.dispatch.local import LocalExecutor
+from scenedex_storage.format import records
+from scenedex_workers.tasks import messages
 
 
 def groups(collection, **options):
+    """Each group as its members' names and kinds."""
     return [
-        (group.kind, [os.path.basename(image.path) for image in group.images])
+        [(os.path.basename(image.path), image.kind) for image in group.images]
         for group in collection.duplicates(**options)
     ]
 
 
-@pytest.mark.parametrize("others", [0, 60])
-def test_copies_are_grouped_behind_their_original(collection, source, others):
-    write_scenes(source, others)
-    save(photo(), source / "original.jpg", quality=97)
-    for name, edit in COPIES.items():
-        (source / f"{name}.jpg").write_bytes(edit(photo()))
-    shutil.copy(save(photo("flower.jpg"), source / "z.jpg"), source / "z (1).jpg")
+def write(folder, **files):
+    for name, data in files.items():
+        (folder / f"{name}.jpg").write_bytes(data)
+
+
+@pytest.fixture
+def original(source):
+    """A photo as its file decodes. The file is the newest, so that no date speaks for it."""
+    file = save(photo(), source / "original.jpg", quality=92)
+    os.utime(file, (4e9, 4e9))
+    return Image.open(file).convert("RGB")
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The pairs and the pictures that are sent to be judged and looked up."""
+    counts, send = Counter(), LocalExecutor.send
+
+    def counting(self, ticket, queue, kind, text):
+        if kind == "Judge":
+            counts[kind] += len(records.load(text, messages.Judge).pairs)
+        elif kind == "Propose":
+            counts[kind] += sum(len(run.slots) for run in records.load(text, messages.Propose).where)
+        send(self, ticket, queue, kind, text)
+
+    monkeypatch.setattr(LocalExecutor, "send", counting)
+    return counts
+
+
+def test_each_edit_has_its_kind_behind_the_original(collection, source, original):
+    write_scenes(source, 30)
+    copies = COPIES | {name: WHOLE_EDITS[name] for name in ("framed", "letterboxed", "stretched")}
+    edited = (
+        LIGHT_EDITS
+        | {"toned": WHOLE_EDITS["toned"]}
+        | {name: PARTIAL_EDITS[name] for name in ("tilted", "half", "caption-bar")}
+    )
+    write(source, **{name: edit(original, np.random.default_rng(0)) for name, edit in (copies | edited).items()})
     collection.ingest(source, fit=False)
-    (kind, copies), identical = groups(collection)
-    assert (kind, copies[0], set(copies[1:])) == ("copy", "original.jpg", {f"{name}.jpg" for name in COPIES})
-    assert identical == ("identical", ["z.jpg", "z (1).jpg"])
+    [group] = collection.duplicates()
+    assert {Path(image.path).stem: image.kind for image in group.images} == {
+        "original": "keeper",
+        **dict.fromkeys(copies, "copy"),
+        **dict.fromkeys(edited, "edited"),
+    }
+    assert (group.kind, Path(group.images[0].path).stem) == ("edited", "original")
+    assert all(image.reason for image in group.images)
+    assert group.reclaimable == sum((source / f"{name}.jpg").stat().st_size for name in copies)
+
+
+@pytest.mark.parametrize("turn", list(Image.Transpose))
+def test_turned_and_mirrored_files_are_copies(collection, source, original, turn):
+    write(source, turned=jpeg(original.transpose(turn), 80))
+    collection.ingest(source, fit=False)
+    [[(_, first), (_, second)]] = groups(collection)
+    assert (first, second) == ("keeper", "copy")
 
 
 @pytest.mark.parametrize("burst", BURSTS)
-def test_burst_shots_are_not_copies(collection, source, burst):
+def test_burst_shots_are_only_similar(collection, source, burst):
     for index, shot in enumerate(BURSTS[burst](photo())):
         save(shot, source / f"{index}.jpg")
     collection.ingest(source, fit=False)
     assert groups(collection) == []
+    assert groups(collection, similar=True) == [[("0.jpg", "keeper"), ("1.jpg", "similar")]]
+
+
+def test_other_capture_times_rule_out_a_copy(collection, source):
+    for second in range(2):
+        save(photo(), source / f"{second}.jpg", exif=with_exif(f"2026:07:01 10:00:0{second}"))
+    collection.ingest(source, fit=False)
+    assert groups(collection) == []
+    assert collection.duplicates(similar=True)[0].images[1].reason == "the capture times differ"
 
 
 def test_dark_blank_and_transparent_pictures_are_not_copies(collection, source):
@@ -45,6 +109,8 @@ def test_dark_blank_and_transparent_pictures_are_not_copies(collection, source):
         icon = Image.new("RGBA", (96, 96))
         ImageDraw.Draw(icon).regular_polygon((48, 48, 40), 3 + index, fill="black")
         save(icon, source / f"icon{index}.png")
+    for size in ((1, 1), (3, 4000), (4000, 20)):
+        save(scene(size[1], size=size), source / f"{size}.png")
     collection.ingest(source, fit=False)
     assert groups(collection) == []
 
@@ -55,26 +121,182 @@ def test_a_keeper_must_still_be_the_same_file(collection, source):
     collection.ingest(source, fit=False)
     (source / "a.jpg").unlink()
     save(scene(1), source / "bb.jpg")
-    assert groups(collection) == [("identical", ["ccc.jpg", "dddd.jpg"])]
+    assert groups(collection) == [[("ccc.jpg", "keeper"), ("dddd.jpg", "identical")]]
 
 
-def test_outside_images_are_checked_against_the_collection(collection, source, tmp_path):
-    files = write_scenes(source, 9)
+def test_a_stored_verdict_makes_no_copy_of_a_file_that_has_gone(collection, source, original):
+    write(source, small=jpeg(scaled(original, 0.5)))
     collection.ingest(source, fit=False)
-    save(scene(50), tmp_path / "test/new.jpg")
-    shutil.copy(files[0], tmp_path / "test/same.jpg")
-    (tmp_path / "test/edited.jpg").write_bytes(jpeg(scene(1), 40))
-    assert sorted(groups(collection, against=tmp_path / "test")) == [("copy", ["1.jpg"]), ("identical", ["0.jpg"])]
+    assert groups(collection) == [[("original.jpg", "keeper"), ("small.jpg", "copy")]]
+    (source / "original.jpg").rename(source / "away")
+    assert groups(collection) == []
+
+
+def test_a_copy_is_confirmed_once_its_file_is_back(collection, source, original):
+    write(source, small=jpeg(scaled(original, 0.5)))
+    collection.ingest(source, fit=False)
+    file = source / "small.jpg"
+    data, status = file.read_bytes(), file.stat()
+    for content, kind in ((bytes(len(data)), "edited"), (data, "copy")):  # At first only its size and date are right.
+        file.write_bytes(content)
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert [each.kind for each in collection.duplicates()] == [kind]
+
+
+def test_copies_in_an_archive_and_in_s3_are_confirmed(collection, source, original, prefix, tmp_path):
+    with zipfile.ZipFile(source / "more.zip", "w") as archive:
+        archive.writestr("zipped.jpg", jpeg(original, 60))
+    save(scaled(original, 0.6), tmp_path / "remote/remote.jpg")
+    collection.ingest([source, upload(tmp_path / "remote", prefix)], fit=False)
+    [group] = collection.duplicates()
+    assert [image.kind for image in group.images] == ["keeper", "copy", "copy"]
+    assert group.reclaimable == 0
+    assert not list((tmp_path / "store/tmp").glob("*"))
+
+
+def test_hard_links_are_one_file_and_free_nothing(collection, source, tmp_path):
+    alone, kept, outside = (save(scene(seed), source / f"{seed}.jpg") for seed in range(3))
+    os.link(alone, source / "0-link.jpg")
+    os.link(kept, source / "1-link.jpg")
+    os.link(shutil.copy(kept, source / "1-other.jpg"), source / "1-other-link.jpg")
+    os.link(shutil.copy(outside, source / "2-other.jpg"), tmp_path / "elsewhere.jpg")
+    collection.ingest(source, fit=False)
+    first, second = collection.duplicates()
+    names = {image.id: Path(image.path).name for image in first.images}
+    linked = {frozenset((names[image.id], names[image.same_file_as])) for image in first.images if image.same_file_as}
+    assert linked == {frozenset(("1.jpg", "1-link.jpg")), frozenset(("1-other.jpg", "1-other-link.jpg"))}
+    assert (first.reclaimable, second.reclaimable) == (kept.stat().st_size, 0)
+
+
+def test_labels_and_their_conflicts_are_shown(collection, source):
+    for folder in ("cat", "dog"):
+        save(scene(0), source / folder / "0.jpg")
+    shutil.copy(save(scene(1), source / "cat/1.jpg"), source / "cat/1 (1).jpg")
+    collection.ingest(source, labels="folders", fit=False)
+    assert [(group.labels, group.conflict) for group in collection.duplicates()] == [
+        (["cat", "dog"], True),
+        (["cat"], False),
+    ]
+
+
+def test_decisions_choose_the_keeper_and_part_pictures(collection, source, original):
+    write(source, small=jpeg(scaled(original, 0.5)), marked=jpeg(watermarked(original)))
+    collection.ingest(source, fit=False)
+    collection.decide(keep=source / "small.jpg")
+    assert groups(collection) == [[("small.jpg", "keeper"), ("marked.jpg", "edited"), ("original.jpg", "edited")]]
+    collection.undo()
+    collection.decide(different=[source / "marked.jpg", source / "small.jpg"])
+    assert all(len({name for name, _ in group} & {"marked.jpg", "small.jpg"}) < 2 for group in groups(collection))
+
+
+def test_a_second_run_judges_only_what_is_new(collection, source, original, sent):
+    write_scenes(source, 20)
+    write(source, small=jpeg(scaled(original, 0.5)))
+    collection.ingest(source, fit=False)
+    first = groups(collection)
+    assert (sent["Propose"], sent["Judge"] > 0) == (22, True)
+    sent.clear()
+    assert (groups(Collection(source.parent / "store")), sent) == (first, {})
+    write(source, poor=jpeg(original, 40))
+    collection.ingest(source, fit=False)
+    assert (len(groups(collection)[0]), sent) == (3, {"Propose": 1, "Judge": 2})
+
+
+def test_a_picture_that_returns_meets_those_that_came_meanwhile(collection, source, original):
+    collection.ingest(source, fit=False)
+    groups(collection)
+    collection.remove(source / "original.jpg")
+    write(source, small=jpeg(scaled(original, 0.5)))
+    collection.ingest(source / "small.jpg", fit=False)
+    assert groups(collection) == []
+    collection.undo()
+    assert groups(collection) == [[("original.jpg", "keeper"), ("small.jpg", "copy")]]
+
+
+def test_a_group_of_more_than_are_proposed_is_whole_and_can_be_filtered(collection, source):
+    picture = scaled(photo(), 0.4)
+    save(picture, source / "original.png")
+    write(source, **{f"q{quality}": jpeg(picture, quality) for quality in range(35, 95)})
+    collection.ingest(source, fit=False)
+    assert [len(group) for group in groups(collection, filter=Filter(containing="/q3"))] == [5]
+    [group] = groups(collection)
+    assert (group[0][0], Counter(kind for _, kind in group[1:])) == ("original.png", {"copy": 60})
+
+
+def test_compact_forgets_removed_pictures_and_keeps_the_other_verdicts(collection, source, original, sent):
+    write(source, small=jpeg(scaled(original, 0.5)), poor=jpeg(original, 40))
+    collection.ingest(source, fit=False)
+    groups(collection)
+    log = collection._workspace.log()
+    gone = log.catalog.attribute("hash", log.catalog.position_of(collection.list(Filter(containing="poor"))[0].id))
+    collection.remove(source / "poor.jpg")
+    collection.compact(grace=0)
+    sent.clear()
+    assert (groups(collection), sent) == ([[("original.jpg", "keeper"), ("small.jpg", "copy")]], {})
+    tables = [log.objects.open(ref.key).table() for ref in log.refresh().derived()]
+    assert len(tables) == 2
+    assert not any(gone in table[name] for table in tables for name in table.keys() & {"hash", "first", "second"})
+
+
+def test_damaged_corners_and_verdicts_are_refused_and_repaired(collection, source, original, tmp_path):
+    write(source, small=jpeg(scaled(original, 0.5)))
+    collection.ingest(source, fit=False)
+    right, log = groups(collection), collection._workspace.log()
+    for kind in ("corner-index@1", "verdicts@1"):
+        [ref] = log.refresh().derived(kind)
+        (tmp_path / "store" / ref.key).write_bytes(b"damaged")
+        with pytest.raises(ScenedexError, match="verify --repair"):
+            groups(collection)
+        assert collection.verify(repair=True).ok
+        assert groups(collection) == right
+
+
+def test_damaged_corners_in_a_shard_need_no_file(collection, source, tmp_path):
+    [file] = write_scenes(source, 1)
+    query = jpeg(scene(0), 60)
+    collection.ingest(source, fit=False)
+    file.unlink()
+    [shard] = (tmp_path / "store/shards").iterdir()
+    bundle, data = collection._workspace.objects().open(f"shards/{shard.name}"), bytearray(shard.read_bytes())
+    data[bundle._start + bundle._header.columns["keypoints@1/codes"].offset + 20] ^= 1
+    shard.write_bytes(data)
+    assert collection.verify(repair=True).ok
+    assert [match.path for match in collection.search(query, method="copies")[0].results] == [str(file)]
+
+
+def test_outside_images_get_the_same_verdicts(collection, source, original, tmp_path):
+    files = write_scenes(source, 9)
+    save(scaled(photo("flower.jpg"), 0.5), source / "flower.jpg")
+    collection.ingest(source, fit=False)
+    outside = save(scene(50), tmp_path / "test/new.jpg").parent
+    shutil.copy(files[0], outside / "same.jpg")
+    write(
+        outside,
+        poor=jpeg(original, 40),
+        marked=jpeg(watermarked(original)),
+        larger=jpeg(photo("flower.jpg")),
+        bad=b"text",
+    )
+    found = {
+        Path(group.query).stem: (group.kind, Path(group.images[0].path).stem)
+        for group in collection.duplicates(against=outside)
+    }
+    assert found == {
+        "same": ("identical", "0"),
+        "poor": ("copy", "original"),
+        "marked": ("edited", "original"),
+        "larger": ("edited", "flower"),
+    }
 
 
 def test_edits_of_real_photos_are_found(collection, source):
-    originals = sorted(shared("corel1k").glob("*/*"))[7::25]
+    originals, edits = sorted(shared("corel1k").glob("*/*"))[7::40], COPIES | LIGHT_EDITS
     for file in originals:
         shutil.copy(file, source / f"{file.stem}-original.jpg")
-        for name, edit in COPIES.items():
-            (source / f"{file.stem}-{name}.jpg").write_bytes(edit(Image.open(file)))
+        image, random = Image.open(io.BytesIO(file.read_bytes())), np.random.default_rng(0)
+        write(source, **{f"{file.stem}-{name}": edit(image, random) for name, edit in edits.items()})
     collection.ingest(source, fit=False)
-    found = [names for _, names in groups(collection)]
+    found = [[name for name, _ in group] for group in groups(collection)]
     assert all(len({name.partition("-")[0] for name in names}) == 1 for names in found)
     grouped = sum(len(names) - 1 for names in found if any("original" in name for name in names))
-    assert grouped >= 0.97 * len(originals) * len(COPIES)
+    assert grouped >= 0.97 * len(originals) * len(edits)

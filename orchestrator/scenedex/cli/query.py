@@ -59,12 +59,24 @@ def show_matches(found: Sequence["SearchResult"], json: bool) -> None:
     if _shown_as_json(found, json):
         return
     for result in found:
-        if not result.error:
-            terminal.line(f"Like {result.query}:")
-            terminal.table(
-                ("score", "label", "id", "path"),
-                [(one.score, one.label, one.id, one.path) for one in result.results],
-            )
+        if result.error:
+            continue
+        terminal.line(f"Like {result.query}:")
+        if not result.results:
+            terminal.line("Nothing matches.")
+        elif result.results[0].kind:
+            copies = [
+                (one.score, one.kind, _box(one.box), _box(one.query_box), one.label, one.id, one.path)
+                for one in result.results
+            ]
+            terminal.table(("score", "kind", "box", "in query", "label", "id", "path"), copies)
+        else:
+            rows = [(one.score, one.label, one.id, one.path) for one in result.results]
+            terminal.table(("score", "label", "id", "path"), rows)
+
+
+def _box(box: tuple[int, ...] | None) -> str:
+    return ",".join(map(str, box or ()))
 
 
 @app.command("list")

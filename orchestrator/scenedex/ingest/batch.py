@@ -19,7 +19,8 @@ from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.shards import shard_key, shard_number
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.media import reading
-from scenedex_workers.tasks.messages import Extract, Item, Shard
+from scenedex_workers.media.reading import Item
+from scenedex_workers.tasks.messages import Extract, Shard
 
 _IMAGES = 256
 _DEEP_IMAGES = 64

@@ -9,6 +9,7 @@ from scenedex.ingest.backfill import adopt, complete
 from scenedex.ingest.report import IngestReport
 from scenedex.ingest.run import Ingest
 from scenedex.ingest.sources.listing import Lister, canonical
+from scenedex.model.corner_index import update_corner_index
 from scenedex.model.fit import FitReport, report_of, update_model
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.log import Log
@@ -66,3 +67,4 @@ def bring_up_to_date(workspace: Workspace) -> None:
 def _update(log: Log, dispatcher: Dispatcher, *, refit: bool = False) -> None:
     complete(log, dispatcher)
     update_model(log, dispatcher, refit=refit)
+    update_corner_index(log, dispatcher)

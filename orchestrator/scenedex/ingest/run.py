@@ -63,7 +63,7 @@ class Ingest:
         """Read these catalog rows' files again."""
         catalog = self._log.catalog
         positions = positions[shards.by_shard(catalog.places(positions))]
-        self._run(_relisted(list(catalog.paths(positions)), catalog.rows_at(positions)))
+        self._run(relisted(list(catalog.paths(positions)), catalog.rows_at(positions)))
         self._committer.finish()
 
     def was_listed(self, ids: Array) -> Array:
@@ -121,7 +121,8 @@ class Ingest:
         show()
 
 
-def _relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
+def relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
+    """Known files as a listing gives them, with the bytes of those in archives. Each archive is read once."""
     members: dict[str, set[str]] = {}
     for path, size, stamp in zip(paths, rows["size"].tolist(), rows["stamp"].tolist(), strict=True):
         if archive := archive_of(path):

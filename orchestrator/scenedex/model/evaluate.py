@@ -176,6 +176,8 @@ def evaluate_classify(
 
 
 def evaluate_search(workspace: Workspace, options: SearchOptions) -> SearchEvaluation:
+    if options.method not in METHODS:
+        raise UsageError(f"{options.method} finds no images by their label; choose {', '.join(METHODS)}")
     ensure_index(workspace)
     return workspace.read(lambda log: _evaluate_search(log, workspace.watcher, options.method, options.k))
 

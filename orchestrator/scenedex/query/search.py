@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from scenedex.dispatch.loop import Timeouts
+from scenedex.model.corner_index import ensure_corner_index
 from scenedex.model.fit import ensure_index
 from scenedex.query.sending import TIMEOUTS, send
 from scenedex.query.subjects import Image, Images, as_list
 from scenedex.workspace import Workspace
-from scenedex_storage.errors import NotFoundError, UsageError
+from scenedex_storage.errors import NotFoundError, NotIndexedError, UsageError
 from scenedex_workers.search.methods import METHODS
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Classification, CornerMatch, SearchResult, Subject
@@ -24,21 +25,25 @@ def search(
     if not asked:
         raise UsageError("give an image, an id or a text to search for")
     worded = any(isinstance(each, Subject) and each.text is not None for each in asked)
-    if METHODS[options.method].compares != "vector" and (worded or options.liked or options.disliked):
+    by_vector = options.method in METHODS and METHODS[options.method].compares == "vector"
+    if not by_vector and (worded or options.liked or options.disliked):
         raise UsageError("words and feedback go with the descriptor method only")
 
-    def ask() -> list[SearchResult]:
-        request = partial(messages.Search, options=options)
+    def ask(*, first: bool) -> list[SearchResult]:
+        request = partial(messages.Search, options=options, needs_whole_index=first)
         return send(workspace, asked, request, lambda name, error: SearchResult(name, [], error))
 
+    patience = Timeouts(no_worker=TIMEOUTS.no_worker)
     try:
-        return ask()
+        return ask(first=True)
+    except NotIndexedError:
+        ensure_corner_index(workspace, patience)
     except NotFoundError:
         catalog = workspace.log().catalog
         if catalog.model or not len(catalog.positions()):
             raise
-    ensure_index(workspace, Timeouts(no_worker=TIMEOUTS.no_worker))  # No ingest has come so far.
-    return ask()
+        ensure_index(workspace, patience)  # No ingest has come so far.
+    return ask(first=False)
 
 
 def classify(workspace: Workspace, images: Images, ids: Sequence[str], top: int) -> list[Classification]:

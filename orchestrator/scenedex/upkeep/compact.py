@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scenedex.curate.duplicates.verdicts import Verdicts
 from scenedex.dispatch.loop import Dispatcher
+from scenedex.model.corner_index import purge_corner_index
 from scenedex.model.index import Merger, catch_up, packed
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.edits import moved_blocks
@@ -42,6 +44,8 @@ def _compact(log: Log, dispatcher: Dispatcher, grace: float) -> CompactReport:
     before = _usage(log)
     log.retrying(lambda: _merge_shards(log, dispatcher))
     log.retrying(lambda: _purge_segments(log, dispatcher))
+    purge_corner_index(log, dispatcher)
+    log.retrying(lambda: Verdicts(log).tidy(keep=log.catalog.attribute("hash", log.catalog.positions())))
     stale = (
         found.key
         for folder in FOLDERS
@@ -80,9 +84,11 @@ def _usage(log: Log) -> tuple[int, int]:
     return sum(found.key.startswith("shards/") for found in listed), sum(found.size for found in listed)
 
 
-def rewrite_shards(log: Log, dispatcher: Dispatcher, groups: list[list[shards.Slots]]) -> None:
-    """Copy each group of slots into a new shard, and move their images there."""
-    requests = (messages.Rewrite(log.objects.address, where) for where in groups)
+def rewrite_shards(
+    log: Log, dispatcher: Dispatcher, groups: list[list[shards.Slots]], families: list[str] | None = None
+) -> None:
+    """Copy each group of slots into a new shard, or only these families of it, and move their images there."""
+    requests = (messages.Rewrite(log.objects.address, where, families) for where in groups)
     _move(log, groups, dispatcher.gather("Rewriting shards", requests))
 
 

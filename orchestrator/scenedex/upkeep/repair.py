@@ -9,6 +9,7 @@ from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.report import NAMED
 from scenedex.ingest.run import Ingest
 from scenedex.ingest.sources.presence import Presence
+from scenedex.model.corner_index import replace_derived
 from scenedex.model.fit import count_left_out, fit_projection, update_classifier
 from scenedex.model.index import catch_up
 from scenedex.upkeep.compact import live_slots, rewrite_shards, sweep
@@ -20,6 +21,7 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.format import shards
 from scenedex_storage.format.objects import HEAD, Objects, Ref
+from scenedex_workers.duplicates.records import VERDICTS
 from scenedex_workers.extract.recipe import Recipe
 
 
@@ -36,6 +38,7 @@ def repair_store(log: Log, dispatcher: Dispatcher, report: VerifyReport) -> Veri
     if len(log.catalog.waiting()):
         _extract_again(log, dispatcher)
     _rebuild_model(log, dispatcher, damaged)
+    _drop_derived(log, damaged)
     sweep(log, set(), only=damaged)
     log.checkpoint()
     catalog = log.refresh()
@@ -64,6 +67,10 @@ def _note_losses(log: Log, dispatcher: Dispatcher, keys: list[str]) -> set[str]:
     whole = {ref.key for ref in refs if ref.key in readable and log.objects.is_intact(ref)}
     if copies := [[slots] for slots in live_slots(log.catalog, readable - whole).values()]:
         rewrite_shards(log, dispatcher, copies)
+    for ref in refs:
+        if ref.lost == (shards.KEYPOINTS,):  # The thumbnails stand in for them, so no file is needed.
+            sound = [family for family in ref.families if family not in ref.lost]
+            rewrite_shards(log, dispatcher, [[slots] for slots in live_slots(log.catalog, [ref.key]).values()], sound)
     return whole
 
 
@@ -100,6 +107,14 @@ def _borrow_from_twins(log: Log) -> None:
         return int((twins >= 0).sum()), Entry(files=files)
 
     commit_counted(log, edit)
+
+
+def _drop_derived(log: Log, damaged: set[str]) -> None:
+    """They are computed again when they are needed. Tables of verdicts rely on each other, and go together."""
+    keys = {ref.key for ref in log.catalog.derived()} & damaged
+    verdicts = {ref.key for ref in log.catalog.derived(VERDICTS)}
+    if keys:
+        replace_derived(log, sorted(keys | verdicts if keys & verdicts else keys), [])
 
 
 def _rebuild_model(log: Log, dispatcher: Dispatcher, damaged: set[str]) -> None:

@@ -249,7 +249,13 @@ class Catalog:
     def referenced(self) -> set[str]:
         """The keys of the objects that the collection needs."""
         shards = np.unique(self.files["shard"][self.positions()]).tolist()
-        return {*map(shard_key, shards), *self.segments, *model_keys(self.model, self.classifier)}
+        derived = (ref.key for ref in self.derived())
+        return {*map(shard_key, shards), *self.segments, *derived, *model_keys(self.model, self.classifier)}
+
+    def derived(self, kind: str | None = None) -> list[Ref]:
+        """The tables that depend on no model, and are computed again when they lack: all, or those of one kind."""
+        refs = (ref for ref in self.objects.values() if ref.families and ref.key.startswith("segments/"))
+        return [ref for ref in refs if kind in (None, *ref.families)]
 
     # From one snapshot to the next
 

@@ -27,7 +27,10 @@ class Address:
 
 @dataclass(frozen=True)
 class Ref:
-    """An object that was written. A shard also names its block families, and those of them `lost` to damage."""
+    """An object that was written. A shard also names its block families, and those of them `lost` to damage.
+
+    A derived table names its kind there.
+    """
 
     key: str
     size: int

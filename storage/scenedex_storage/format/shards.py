@@ -13,6 +13,7 @@ from scenedex_storage.format.objects import Objects, Ref
 
 THUMBNAIL = "thumbnail@1"
 THUMBNAIL_COLUMN = f"{THUMBNAIL}/jpeg"
+KEYPOINTS = "keypoints@1"  # A shard may lack it, since it can be computed from the thumbnail.
 HASH = "hash"
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from scenedex_storage.format.columns import Ragged
-from scenedex_storage.format.shards import THUMBNAIL
+from scenedex_storage.format.shards import KEYPOINTS, THUMBNAIL
 from scenedex_workers.arrays import Array, Blocks
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Family:
     stored_by: tuple[str, ...] = SETS
     describes: tuple[str, ...] = ()  # The feature sets whose descriptor it is part of.
     indexed: bool = False  # Segments need it, whatever the feature set.
+    optional: bool = False  # It is computed with the others, and no file is read again for it alone.
     prepare: Callable[["Recipe"], object] = lambda _: None  # Runs before any picture, so that its errors blame none.
     compute: Callable[["Views", "Recipe"], Blocks]
     join: Callable[[list[Array], "Recipe"], Any] = lambda rows, _: np.stack(rows)  # Pictures' blocks to a column.
@@ -53,6 +54,12 @@ def _corners(views: "Views", recipe: "Recipe") -> Blocks:
     from scenedex_workers.vision.resizing import SIDE
 
     return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.rgb, recipe.corners)}
+
+
+def _keypoints(views: "Views", _: "Recipe") -> Blocks:
+    from scenedex_workers.vision.keypoints import keypoints
+
+    return vars(keypoints(views.small_gray))
 
 
 def _patterns(views: "Views", _: "Recipe") -> Blocks:
@@ -97,6 +104,7 @@ def _ragged(rows: list[Array], _: "Recipe") -> Ragged:
 FAMILIES = {
     "thumbnail": Family(name=THUMBNAIL, compute=_thumbnail, join=_ragged),
     "corners": Family(name="corners@1", settings=_corner_settings, indexed=True, compute=_corners, join=_ragged),
+    "keypoints": Family(name=KEYPOINTS, optional=True, compute=_keypoints, join=_ragged),
     "patterns": Family(name="patterns@1", describes=("paper", "rich"), compute=_patterns),
     "gist": Family(name="gist@1", describes=("paper", "rich"), compute=_gist),
     "gradients": Family(name="gradients@1", stored_by=("rich", "deep"), describes=("rich",), compute=_gradients),

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from scenedex_storage.errors import NotFoundError, UsageError
-from scenedex_workers.extract.families import FAMILIES, SETS
+from scenedex_workers.extract.families import FAMILIES, SETS, Family
 from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.vision.corner_settings import CornerSettings
 
@@ -64,7 +64,16 @@ class Recipe:
 
     @property
     def families(self) -> list[str]:
-        return [family.name_in(self) for family in FAMILIES.values() if self.features in family.stored_by]
+        """The families that every image must have."""
+        return [family.name_in(self) for family in self._stored if not family.optional]
+
+    @property
+    def computed_families(self) -> list[str]:
+        return [family.name_in(self) for family in self._stored]
+
+    @property
+    def _stored(self) -> list[Family]:
+        return [family for family in FAMILIES.values() if self.features in family.stored_by]
 
 
 @dataclass(frozen=True, kw_only=True)

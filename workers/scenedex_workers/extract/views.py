@@ -1,6 +1,7 @@
 """The sizes of a picture that extractors share."""
 
 import cv2
+import numpy as np
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.vision.resizing import SIDE, fit_within, square
@@ -25,3 +26,7 @@ class Views:
         if self._small is None:
             self._small = fit_within(self.rgb, SIDE)
         return self._small
+
+    @property
+    def small_gray(self) -> Array:
+        return np.asarray(cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY))

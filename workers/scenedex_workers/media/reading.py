@@ -1,6 +1,7 @@
 """Reading an image's bytes from a file or from S3."""
 
 import os
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -43,3 +44,23 @@ def read(path: str) -> bytes:
     with open(path, "rb") as file:
         limits.check_bytes(os.fstat(file.fileno()).st_size)
         return file.read()
+
+
+@dataclass(frozen=True)
+class Item:
+    """A file, an S3 object, or row `staged` of a bundle in which the orchestrator has put its bytes."""
+
+    path: str
+    size: int
+    stamp: int
+    staged: int | None = None
+
+    def read(self) -> bytes | None:
+        """The bytes, if this process sees the same file as the orchestrator did."""
+        try:
+            if not self.path.startswith("s3://") and stamp_of(os.stat(self.path)) != self.stamp:
+                return None
+            data = read(self.path)
+        except FILE_ERRORS:
+            return None
+        return data if len(data) == self.size else None

@@ -4,7 +4,6 @@ import numpy as np
 import simplejpeg
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.vision.copies import Likeness
 
 _BYTES = 10_500  # A third of what an image may take in the store.
 _QUALITIES = (60, 40, 25, 12)
@@ -19,5 +18,5 @@ def encode(small: Array) -> bytes:
     return data
 
 
-def likeness_of(thumbnail: bytes) -> Likeness:
-    return Likeness.of(simplejpeg.decode_jpeg(thumbnail))
+def gray_of(thumbnail: bytes) -> Array:
+    return np.asarray(simplejpeg.decode_jpeg(thumbnail, "gray")[..., 0])

@@ -9,6 +9,6 @@ from scenedex_workers.extract.recipe import Recipe
 
 
 def warm_up() -> None:
-    for module in ("extract", "reduce", "query"):
+    for module in ("extract", "reduce", "query", "compare"):
         importlib.import_module(f"scenedex_workers.tasks.{module}")
-    Extraction(Recipe(), Recipe().families).add(np.zeros((8, 8, 3), np.uint8))
+    Extraction(Recipe(), Recipe().computed_families).add(np.zeros((8, 8, 3), np.uint8))

@@ -21,3 +21,4 @@ METHODS = {
     "corners": Method(compares="points", scorer=lambda segment: segment.by_corners),
     "corner-pairs": Method(compares="points", scorer=lambda segment: segment.by_pairs, bounded=False),
 }
+COPIES = "copies"  # It ranks nothing, and gives only the matches that it has verified.

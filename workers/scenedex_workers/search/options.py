@@ -6,8 +6,9 @@ from typing import Annotated
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.options import Option, check
 from scenedex_workers import limits
-from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.methods import COPIES, METHODS
 
+_METHODS = (*METHODS, COPIES)
 _Liked = Annotated[list[str], Option("More like this match.", "ID", flag="--like", longest=100)]
 _Disliked = Annotated[list[str], Option("Less like this match.", "ID", flag="--unlike", longest=100)]
 
@@ -15,7 +16,7 @@ _Disliked = Annotated[list[str], Option("Less like this match.", "ID", flag="--u
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     k: Annotated[int, Option("Matches for each query.", flag="-k", least=1, most=limits.RESULTS)] = 10
-    method: Annotated[str, Option(f"One of {', '.join(METHODS)}.", choices=tuple(METHODS))] = "descriptor"
+    method: Annotated[str, Option(f"One of {', '.join(_METHODS)}.", choices=_METHODS)] = "descriptor"
     liked: _Liked = field(default_factory=list)
     disliked: _Disliked = field(default_factory=list)
     filter: Filter = field(default_factory=Filter)

@@ -15,10 +15,20 @@ class Subject:
 
 @dataclass(frozen=True)
 class Match:
+    """Only the `copies` method sets the fields after `label`.
+
+    `kind` is `identical`, `copy`, `edited` or `similar`, and `reason` says why. `box` is the part of this image that
+    the query shows, and `query_box` where that lies in the query: left, top, right and bottom, in upright pixels.
+    """
+
     id: str
     path: str
     score: float
     label: str | None
+    kind: str | None = None
+    reason: str | None = None
+    box: tuple[int, ...] | None = None
+    query_box: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)

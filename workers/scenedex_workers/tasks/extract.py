@@ -1,6 +1,5 @@
 """The extract task: a batch of images to one shard."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,11 +17,10 @@ from scenedex_storage.format.objects import Objects
 from scenedex_workers.extract.extraction import Extraction, feature_fault
 from scenedex_workers.extract.families import by_block
 from scenedex_workers.extract.measures import measure
-from scenedex_workers.media import reading
 from scenedex_workers.media.decoding import decode
 from scenedex_workers.models import load_projection
 from scenedex_workers.search import segments
-from scenedex_workers.tasks.messages import Extract, Extracted, Item, Shard
+from scenedex_workers.tasks.messages import Extract, Extracted, Shard
 from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 
 
@@ -52,7 +50,7 @@ def extract(request: Extract, objects: Objects) -> Shard:
 
 
 def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Extracted], Table]:
-    wanted = set() if request.measure_only else set(request.recipe.families) - set(shards.families_of(known))
+    wanted = set() if request.measure_only else set(request.recipe.computed_families) - set(shards.families_of(known))
     extraction = Extraction(request.recipe, wanted)
     staged = objects.open(request.staged).column("files") if request.staged else None
     images, blind = [], False
@@ -66,7 +64,7 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             data = staged.row(item.staged).tobytes()
         elif not (blind and item.path.startswith("s3://")):
             try:
-                data = _read_directly(item)
+                data = item.read()
             except ScenedexError:
                 blind = True  # Each further try would wait for the same server, or be refused by it.
         if data is None:
@@ -99,14 +97,3 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
 
 def _good(images: Sequence[Extracted]) -> columns.Array:
     return np.flatnonzero([not image.cause and not image.unseen for image in images])
-
-
-def _read_directly(item: Item) -> bytes | None:
-    """The bytes, if this worker sees the same file as the orchestrator did."""
-    try:
-        if not item.path.startswith("s3://") and reading.stamp_of(os.stat(item.path)) != item.stamp:
-            return None
-        data = reading.read(item.path)
-    except reading.FILE_ERRORS:
-        return None
-    return data if len(data) == item.size else None

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from scenedex_storage.format.objects import Address, Ref
 from scenedex_storage.format.shards import Slots
+from scenedex_workers.duplicates.records import Pair, Picture, Verdict
 from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.media.reading import Item
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Classification, CornerMatch, Guess, SearchResult, Subject
 
@@ -23,16 +25,6 @@ class Request(Generic[_Reply]):
     handler: ClassVar[str]
     seconds: ClassVar[int] = 3600
     store: Address
-
-
-@dataclass(frozen=True)
-class Item:
-    """A file, an S3 object, or row `staged` of the request's staged bundle."""
-
-    path: str
-    size: int
-    stamp: int
-    staged: int | None = None
 
 
 @dataclass(frozen=True)
@@ -162,10 +154,56 @@ class Train(Request[Training]):
 
 @dataclass(frozen=True)
 class Rewrite(Request[Ref]):
-    """Copy rows into one new shard."""
+    """Copy rows into one new shard: all their families, or only these."""
 
     handler = "reduce.rewrite"
     where: list[Slots]
+    families: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class IndexCorners(Request[Ref]):
+    """Write a part of the corner index."""
+
+    handler = "compare.index_corners"
+    where: list[Slots]
+
+
+@dataclass(frozen=True)
+class MergeCorners(Request[Ref]):
+    """Merge parts of the corner index. With `purge`, contents that the collection no longer has are left out."""
+
+    handler = "compare.merge_corners"
+    parts: list[str]
+    purge: bool
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """`unreadable` has a message for each outside picture that could not be decoded."""
+
+    pairs: list[Pair]
+    unreadable: list[str]
+
+
+@dataclass(frozen=True)
+class Propose(Request[Proposed]):
+    """Look up stored and outside pictures in the corner index. Only `similar` keeps pairs that merely overlap."""
+
+    handler = "compare.propose"
+    parts: list[str]
+    where: list[Slots]
+    outside: list[Picture]
+    similar: bool
+
+
+@dataclass(frozen=True)
+class Judge(Request[list[Verdict]]):
+    """A verdict for each pair. `pictures` has every content that they name."""
+
+    handler = "compare.judge_pairs"
+    pictures: list[Picture]
+    pairs: list[Pair]
 
 
 @dataclass(frozen=True)
@@ -178,6 +216,7 @@ class Query(Request[_Reply]):
 class Search(Query[SearchResult]):
     handler = "query.search"
     options: SearchOptions
+    needs_whole_index: bool = False  # For `copies`: refuse, rather than miss images that are not indexed yet.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from scenedex_storage.catalog.log import Log, log_of
 from scenedex_storage.format.objects import Objects
+from scenedex_workers.search.methods import COPIES
 from scenedex_workers.search.results import Classification, CornerMatch, SearchResult
 from scenedex_workers.search.searcher import Searcher
 from scenedex_workers.tasks import messages
@@ -15,7 +16,13 @@ _followed: dict[Objects, Log] = {}  # Keeps the catalogs of the collections that
 
 
 def search(request: messages.Search, objects: Objects) -> SearchResult:
-    return _answer(objects, lambda searcher: searcher.search(request.subject, request.options))
+    subject, options = request.subject, request.options
+    if options.method == COPIES:
+        from scenedex_workers.search.copies import find_copies
+
+        whole = request.needs_whole_index
+        return _with_log(objects, lambda log: find_copies(objects, log.catalog, subject, options, whole=whole))
+    return _answer(objects, lambda searcher: searcher.search(subject, options))
 
 
 def classify(request: messages.Classify, objects: Objects) -> Classification:
@@ -27,7 +34,11 @@ def match_corners(request: messages.MatchCorners, objects: Objects) -> CornerMat
 
 
 def _answer(objects: Objects, ask: Callable[[Searcher], _Reply]) -> _Reply:
+    return _with_log(objects, lambda log: ask(Searcher(objects, log.catalog)))
+
+
+def _with_log(objects: Objects, read: Callable[[Log], _Reply]) -> _Reply:
     log = _followed[objects] = log_of(objects)
     if len(_followed) > _LOGS_KEPT:
         _followed.pop(next(iter(_followed)), None)
-    return log.retrying(lambda: ask(Searcher(objects, log.catalog)))
+    return log.retrying(lambda: read(log))

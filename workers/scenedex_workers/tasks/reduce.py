@@ -106,7 +106,7 @@ def predict(request: messages.Predict, objects: Objects) -> list[Guess]:
 
 
 def rewrite(request: messages.Rewrite, objects: Objects) -> Ref:
-    return shards.write(objects, columns.concatenate(list(shards.stream(objects, request.where, None))))
+    return shards.write(objects, columns.concatenate(list(shards.stream(objects, request.where, request.families))))
 
 
 def _blocks(objects: Objects, where: Sequence[shards.Slots], families: Sequence[str]) -> Iterator[Blocks]:

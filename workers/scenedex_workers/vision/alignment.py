@@ -13,6 +13,7 @@ from scenedex_workers.vision.resizing import resize
 # These were chosen on the benchmark's tuning photos and edits.
 _BLOCK = 8  # Pixels on a side of a block whose edges are compared.
 _BLOCKS = 110  # About how many cover the common area.
+_LEAST_REDUCTION = 1.4  # A thumbnail's own pixels show its compression.
 _SMALLEST = 24  # Pixels on the common area's short side, in either picture.
 _MOST_STRETCH = 2.5
 _STEPS = 8  # The most refinements of the map.
@@ -35,6 +36,7 @@ class Alignment:
     warp: Array
     correlations: Array
     weights: Array
+    contrast: float  # The lesser deviation of the two pictures there, in grey levels.
 
     @property
     def agreeing(self) -> Array:
@@ -57,7 +59,7 @@ class Alignment:
         agreeing = self.agreeing
         rows, columns = (np.flatnonzero(2 * sums >= sums.max()) for sums in (agreeing.sum(1), agreeing.sum(0)))
         box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-        return Alignment(self.warp, self.correlations[box], self.weights[box])
+        return replace(self, correlations=self.correlations[box], weights=self.weights[box])
 
 
 def align(first: Array, second: Array, warp: Array) -> Alignment | None:
@@ -73,14 +75,16 @@ def align(first: Array, second: Array, warp: Array) -> Alignment | None:
     stretch = sides[0][0] * sides[1][1] / (sides[0][1] * sides[1][0] + 1e-9)
     if np.min(sides) < _SMALLEST or not 1 / _MOST_STRETCH < stretch < _MOST_STRETCH:
         return None
-    size = np.min(sides, axis=0)
+    size = np.min(sides, axis=0) / _LEAST_REDUCTION
     columns, rows = np.maximum(np.rint(size * min(np.sqrt(_BLOCKS / size.prod()), 1 / _BLOCK)), 2).astype(int).tolist()
     shape = rows * _BLOCK, columns * _BLOCK
     source = _reduced(second, to_second, shape)
-    edges, contrast = _edges(warps.resampled(_reduced(first, area, shape), area, shape))
+    ours = warps.resampled(_reduced(first, area, shape), area, shape)
+    edges, contrast = _edges(ours)
     if (refined := _refined(edges, source, to_second)) is None:
         return None
-    others, other_contrast = _edges(warps.resampled(source, refined, shape))
+    theirs = warps.resampled(source, refined, shape)
+    others, other_contrast = _edges(theirs)
     one, other, both, strength = (
         cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA)
         for each in (edges * edges, others * others, edges * others, np.minimum(contrast, other_contrast))
@@ -88,7 +92,8 @@ def align(first: Array, second: Array, warp: Array) -> Alignment | None:
     centres = (np.indices((columns, rows)).T + 0.5) / (columns, rows)
     textured = (np.minimum(one, other) > _TEXTURE) & (abs(warps.mapped(refined, centres) - 0.5).max(axis=2) < 0.5)
     weights = np.minimum(strength, _STRONG) * textured
-    return Alignment(warps.composed(warps.inverse(area), refined), both / np.sqrt(one * other + 1e-9), weights)
+    warp, correlations = warps.composed(warps.inverse(area), refined), both / np.sqrt(one * other + 1e-9)
+    return Alignment(warp, correlations, weights, min(_deviation(ours), _deviation(theirs)))
 
 
 def _sides(image: Array, area: Array) -> Array:
@@ -102,9 +107,13 @@ def _reduced(image: Array, area: Array, shape: tuple[int, int]) -> Array:
     return resize(image, max(round(width), 1), max(round(height), 1)).astype(float32)
 
 
+def _deviation(gray: Array) -> float:
+    return float(cv2.meanStdDev(gray)[1].item())
+
+
 def _edges(gray: Array) -> tuple[Array, Array]:
     """Edges at even strength, so that a bold watermark weighs no more than the picture, and their true strength."""
-    gain = min(max(_CONTRAST / (cv2.meanStdDev(gray)[1].item() + 1e-3), 1), _MOST_GAIN)
+    gain = min(max(_CONTRAST / (_deviation(gray) + 1e-3), 1), _MOST_GAIN)
     smooth = cv2.GaussianBlur(gray * float32(gain), (5, 5), 0.8)
     high = smooth - cv2.blur(smooth, (5, 5))
     energy = abs(cv2.blur(high * high, (7, 7)))

@@ -40,7 +40,7 @@ def lean(warp: Array) -> float:
 
 def box_of(points: Array) -> Array:
     """Left, top, right and bottom of the part of the unit square that the points span."""
-    return np.clip(np.concatenate([points.min(axis=0), points.max(axis=0)]), 0, 1)
+    return np.asarray(np.clip([*points.min(axis=0), *points.max(axis=0)], 0, 1))
 
 
 def onto(box: Array) -> Array:

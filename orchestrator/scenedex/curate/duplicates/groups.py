@@ -1,11 +1,16 @@
 """What `duplicates` answers."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, fields
+from operator import attrgetter
 
+from scenedex.curate.duplicates.files import File
 from scenedex.query.listing import ImageInfo
+from scenedex_workers.duplicates.records import Verdict
 
 KINDS = ("identical", "copy", "edited", "similar")  # Strongest first.
 REDUNDANT = ("identical", "copy")  # Nothing is lost if a member of these kinds goes unseen.
+_image_values = attrgetter(*(field.name for field in fields(ImageInfo)))
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -39,3 +44,43 @@ class DuplicateGroup:
     labels: list[str]
     conflict: bool
     query: str | None = None
+
+
+@dataclass(slots=True)
+class Related:
+    file: File
+    kind: str
+    reason: str
+
+
+def relation(verdict: Verdict, uncovered: str) -> tuple[str, str]:
+    """The second picture's kind beside the first, and the reason. A copy that holds more is only `edited`."""
+    if verdict.kind != "copy":
+        return verdict.kind, verdict.difference
+    return ("copy", "it shows nothing more") if verdict.first_covers else ("edited", uncovered)
+
+
+def group_of(keeper: Related | None, others: list[Related], query: str | None = None) -> DuplicateGroup:
+    """The keeper and its members, strongest first, or without one the matches of an outside image."""
+    others = sorted(others, key=lambda each: (KINDS.index(each.kind), each.file.image.path))
+    related = [keeper, *others] if keeper else others
+    going = {id(each) for each in others if keeper and _can_go(each)}
+    names = Counter(each.file.inode for each in others if id(each) in going)
+    first_names: dict[tuple[int, int], str] = {}
+    members = []
+    for each in related:
+        file = each.file
+        same_file_as = first_names.get(file.inode) if file.inode else None
+        # Bytes are freed when the last name of a file goes. None are in an archive or in S3, where nothing is moved.
+        frees = id(each) in going and not same_file_as and names[file.inode] == file.links
+        details = each.kind, each.reason, file.decision, same_file_as, file.image.size if frees else 0
+        members.append(Member(*(_image_values(file.image) + details)))
+        if file.inode:
+            first_names.setdefault(file.inode, file.image.id)
+    labels = sorted({member.label for member in members if member.label})
+    kind = others[-1 if keeper else 0].kind
+    return DuplicateGroup(kind, members, sum(member.reclaimable for member in members), labels, len(labels) > 1, query)
+
+
+def _can_go(member: Related) -> bool:
+    return member.file.decision == "drop" or (member.kind in REDUNDANT and member.file.decision != "keep")

@@ -1,0 +1,97 @@
+"""The verdict on two pictures. Thumbnails tell how their frames lie, and only the files can confirm a copy."""
+
+from dataclasses import replace
+
+from scenedex_storage.errors import UnreadableImageError
+from scenedex_workers.arrays import Array
+from scenedex_workers.duplicates.comparison import compare_files
+from scenedex_workers.duplicates.pictures import Loaded
+from scenedex_workers.duplicates.records import Verdict
+from scenedex_workers.vision import warps
+from scenedex_workers.vision.alignment import Alignment, align
+from scenedex_workers.vision.surroundings import Surroundings, surroundings
+
+# These were chosen on the benchmark's tuning photos and edits.
+_FEWEST_BLOCKS = 8  # Blocks that must agree, of about 110, for two pictures to be related at all.
+_RELATED = 0.35  # The share of the common area's edges that must agree for that.
+_ONE_PICTURE = 0.6  # The share that agrees in an edit, even under a large mark.
+_MISFIT = 0.05  # How far the median correlation falls below 1 in an edit. Other shots of one scene fall further.
+_DIM = 40.0  # Grey levels of deviation. Below them compression weighs more, and the misfit allowed grows,
+_MOST_MISFIT = 0.18  # up to this.
+_FEWEST_IN_PART = 24  # Blocks in the part of a picture that was pasted into another.
+_PART_SHARE = 0.9
+_UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
+_ROUGHNESS = 0.035  # How far a proposed warp may be off, as a share of a side.
+
+_TIMES_DIFFER = "the capture times differ"
+_OTHER_SHOT = "it is another shot, or has other content"
+# What speaks for the original, from least to most, and the words for a picture that has it.
+_RANKS = (Surroundings.ADDED, Surroundings.PLAIN, Surroundings.NONE, Surroundings.SCENE)
+_SURE = 0.9  # The preference for the picture that another was cut from, or set into.
+
+
+def may_be_edit(warp: Array) -> bool:
+    """Whether one frame lies within the other, apart from the corners that a tilt cuts off."""
+    lean = warps.lean(warp)
+    return min(map(warps.overhang, (warp, warps.inverse(warp)))) < _ROUGHNESS + (lean if lean > _ROUGHNESS / 2 else 0)
+
+
+def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignment | None]:
+    """The verdict, and the alignment unless the pictures are unrelated."""
+    found = align(first.sharpest, second.sharpest, rough)
+    if not found or found.agreeing.sum() < _FEWEST_BLOCKS:
+        return Verdict(), None
+    is_whole, is_part = _is_one_picture(found, _ONE_PICTURE), False
+    if not is_whole:
+        core = found.core()
+        is_part = core.agreeing.sum() >= _FEWEST_IN_PART and _is_one_picture(core, _PART_SHARE)
+    if found.share < _RELATED and not is_part:
+        return Verdict(), None
+    around = surroundings(first.gray, warps.inverse(found.warp)), surroundings(second.gray, found.warp)
+    same_frame = set(around) <= {Surroundings.NONE, Surroundings.PLAIN} and warps.lean(found.warp) < _UPRIGHT
+    if first.taken and second.taken and first.taken != second.taken:
+        return Verdict("similar", _TIMES_DIFFER, same_frame=same_frame), found
+    if same_frame:
+        return replace(_by_files(first, second, found.warp), same_frame=True), found
+    if is_whole:
+        return _by_surroundings(*around), found
+    if is_part and not 0.7 < warps.area_ratio(found.warp) < 1 / 0.7:  # At one size, the rest has moved.
+        preference = _SURE if warps.area_ratio(found.warp) < 1 else -_SURE
+        return Verdict("edited", "one has a part of the other set in it", preference, "it is the whole picture"), core
+    return Verdict("similar", _OTHER_SHOT), found
+
+
+def _is_one_picture(found: Alignment, share: float) -> bool:
+    misfit = min(_MISFIT * max(_DIM / (found.contrast + 1e-3), 1), _MOST_MISFIT)
+    return found.share >= share and found.fit >= 1 - misfit
+
+
+def _by_files(first: Loaded, second: Loaded, warp: Array) -> Verdict:
+    if (ours := first.file()) and (theirs := second.file()):
+        try:
+            return Verdict(**vars(compare_files(ours, theirs, warp)))
+        except (UnreadableImageError, MemoryError):
+            return _by_thumbnails(first, second, warp, "a file cannot be decoded in full")
+    return replace(_by_thumbnails(first, second, warp, "a file is out of reach"), unconfirmed=True)
+
+
+def _by_thumbnails(first: Loaded, second: Loaded, warp: Array, cause: str) -> Verdict:
+    verdict = compare_files(first.thumbnail, second.thumbnail, warp)
+    if verdict.kind == "similar":
+        return Verdict("similar", verdict.difference)
+    return Verdict("edited", f"they look alike, but {cause}")
+
+
+def _by_surroundings(first: Surroundings, second: Surroundings) -> Verdict:
+    if first is second is Surroundings.SCENE:
+        return Verdict("similar", "each shows a part that the other lacks")
+    lesser, greater = sorted((first, second), key=_RANKS.index)
+    lead = _RANKS.index(first) - _RANKS.index(second)
+    if greater is Surroundings.SCENE:
+        difference = "one is cropped" if lesser is Surroundings.NONE else "one is cropped or tilted, and filled out"
+        why = "it shows more of the picture"
+    elif lesser is Surroundings.ADDED:
+        difference, why = "one has something added around it", "it has nothing added"
+    else:
+        difference, why = "one is tilted", "it has no padding"
+    return Verdict("edited", difference, _SURE if lead > 0 else -_SURE, why) if lead else Verdict("edited", difference)

@@ -12,6 +12,7 @@ from itertools import islice
 import numpy as np
 from joblib import cpu_count
 
+from scenedex.curate.duplicates.decisions import Decisions
 from scenedex.curate.duplicates.groups import DuplicateGroup, Member
 from scenedex.ingest.moves import remedy_for
 from scenedex.ingest.sources.found import Unreadable
@@ -55,12 +56,17 @@ def _group(kind: str, images: list[ImageInfo], query: str | None = None) -> Dupl
     return DuplicateGroup(kind, members, sum(each.reclaimable for each in members), labels, len(labels) > 1, query)
 
 
-def duplicates(workspace: Workspace, filter: Filter, against: list[Image] | None) -> list[DuplicateGroup]:
+def duplicates(
+    workspace: Workspace, filter: Filter, against: list[Image] | None, *, similar: bool = False
+) -> list[DuplicateGroup]:
     def find(log: Log) -> list[DuplicateGroup]:
         if not (passing := filter.mask(log.catalog)).any():
             return []
         finder = Finder(log, passing, workspace.watcher)
-        return finder.groups() if against is None else finder.against(subjects(against))
+        groups = finder.groups() if against is None else finder.against(subjects(against))
+        for image in (image for group in groups for image in group.images):
+            [image.decision] = Decisions(log.catalog).names(np.array([log.catalog.position_of(image.id)]))
+        return groups
 
     return workspace.read(find)
 
@@ -179,6 +185,9 @@ class Finder:
         for member in members:
             for other in sorted((copies[member] & free) - met):
                 met.add(other)
+                hashes = self._rows["hash"]
+                if any(Decisions(self._catalog).apart(int(hashes[other]), int(hashes[each])) for each in members):
+                    continue
                 pair = min(keeper, other), max(keeper, other)
                 if verdicts[pair] if pair in verdicts else self._are_copies(pair):
                     members.append(other)
@@ -191,7 +200,7 @@ class Finder:
         grey = bool(copies) and self._likeness(content).colourfulness < 2
         squeezed = any(other.size > _MUCH_SMALLER * image.size for other in others)
         modified = os.path.getmtime(image.path) if os.path.isfile(image.path) else math.inf
-        return -image.width * image.height, grey, squeezed, modified, -image.size, image.path
+        return self._rank(image), -image.width * image.height, grey, squeezed, modified, -image.size, image.path
 
     def _present(self, contents: set[int]) -> dict[int, list[ImageInfo]]:
         """The files of each content that still exist unchanged."""
@@ -219,7 +228,10 @@ class Finder:
     def _files(self, hashes: Array) -> list[ImageInfo]:
         positions = self._catalog.with_content(hashes)[1]
         files = infos(self._catalog, positions[self._passing[positions]])
-        return sorted(files, key=lambda image: (len(image.path), image.path))
+        return sorted(files, key=lambda image: (self._rank(image), len(image.path), image.path))
+
+    def _rank(self, image: ImageInfo) -> int:
+        return (1, 0, 2)[int(Decisions(self._catalog).of(np.array([self._catalog.position_of(image.id)]))[0])]
 
     def _load_likeness(self, content: int) -> Likeness:
         shard, slot = self._rows[["shard", "slot"]][content].item()

@@ -41,6 +41,7 @@ from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
     from scenedex.curate.duplicates.groups import DuplicateGroup
+    from scenedex.curate.duplicates.moving import MoveReport
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
 _Locations = Location | Iterable[Location]
@@ -141,7 +142,11 @@ class Collection:
         file = None if labels is None or labels == "folders" else LabelFile(labels)
         options = ingesting.IngestOptions(
             recipe=recipe,
-            lister=Lister(Selection(include, exclude), roots=None if within is None else tuple(_each(within))),
+            lister=Lister(
+                Selection(include, exclude),
+                roots=None if within is None else tuple(_each(within)),
+                on_set_aside=self._workspace.watcher.tell,
+            ),
             folder_labels=labels == "folders",
             labeller=labelling.source_labeller(file, paths, self._workspace.watcher) if file else None,
             prune=prune,
@@ -355,11 +360,11 @@ class Collection:
         return labelling.remove(self._workspace, _named(images, filter), resolve(self._workspace, filter))
 
     def history(self, *, limit: int | None = 50) -> List[EditInfo]:
-        """The label edits and removals that have not been undone, newest first: `limit` of them, or all for None."""
+        """The edits that have not been undone, newest first: `limit` of them, or all for None."""
         at_least(0, limit=limit)
         return history.history(self._workspace.log(), limit)
 
-    def undo(self, edit: int | None = None, *, fit: bool = False) -> EditInfo:
+    def undo(self, edit: int | None = None, *, fit: bool = False, within: _Locations | None = None) -> EditInfo:
         """Take back the newest edit, whoever made it.
 
         Parameters
@@ -368,14 +373,16 @@ class Collection:
             Its id. If another edit is the newest, nothing is undone.
         fit
             With True, the classifier is trained again.
+        within
+            Canonical paths of folders. A move of duplicates is undone only if it stayed inside them.
 
         Returns
         -------
         EditInfo
             The edit that was undone. A removal that `compact` has made final raises an error instead,
-            and leaves the history.
+            and leaves the history. A move raises one if some files cannot be moved back, after the others have been.
         """
-        return history.undo(self._workspace, edit, fit=fit)
+        return history.undo(self._workspace, edit, fit=fit, within=None if within is None else [*_each(within)])
 
     def predict(self, *, limit: int | None = None, filter: Filter | None = None) -> List[Prediction]:
         """Predictions for the unlabelled images that pass `filter`, or `limit` of them, least certain first."""
@@ -405,13 +412,17 @@ class Collection:
         """
         return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
 
-    def duplicates(self, *, against: Images | None = None, filter: Filter | None = None) -> List["DuplicateGroup"]:
-        """Find identical files, and copies of one picture.
+    def duplicates(
+        self, *, against: Images | None = None, similar: bool = False, filter: Filter | None = None
+    ) -> List["DuplicateGroup"]:
+        """Find identical files, copies of one picture, and edits of it.
 
         Parameters
         ----------
         against
             Outside images. With them, each group is the collection's copies of one of them.
+        similar
+            With True, other shots of the same moment are grouped too.
         filter
             Only the images that pass are compared.
 
@@ -422,9 +433,33 @@ class Collection:
         """
         from scenedex.curate.duplicates.find import duplicates
 
-        return duplicates(
-            self._workspace, resolve(self._workspace, filter), None if against is None else as_list(against)
-        )
+        outside = None if against is None else as_list(against)
+        return duplicates(self._workspace, resolve(self._workspace, filter), outside, similar=similar)
+
+    def move_duplicates(self, folder: Location, *, similar: bool = False, filter: Filter | None = None) -> "MoveReport":
+        """Move the identical files, the copies and the dropped images of each group to a folder. `undo` reverts it.
+
+        Each is checked against its keeper just before, passes its label on, and leaves the collection.
+
+        Parameters
+        ----------
+        folder
+            A local folder that holds no image of the collection. Each file keeps its whole path below it.
+        similar, filter
+            As for `duplicates`.
+
+        Returns
+        -------
+        MoveReport
+            The counts, and the groups with what became of each member.
+
+        Examples
+        --------
+        >>> photos.move_duplicates("duplicates", filter=Filter(under="photos/2026")).moved
+        """
+        from scenedex.curate.duplicates.moving import move_duplicates
+
+        return move_duplicates(self._workspace, folder, resolve(self._workspace, filter), similar=similar)
 
     def decide(
         self, *, keep: _Locations = (), drop: _Locations = (), different: _Locations = (), forget: _Locations = ()
@@ -494,7 +529,16 @@ class Collection:
 
         return evaluate_search(self._workspace, SearchOptions(k=k, method=method))
 
-    def export(self, what: str, file: Location, *, matches: int = 20, filter: Filter | None = None) -> int:
+    def export(
+        self,
+        what: str,
+        file: Location,
+        *,
+        matches: int = 20,
+        against: Images | None = None,
+        similar: bool = False,
+        filter: Filter | None = None,
+    ) -> int:
         """Write the collection out for other programs, and count the rows.
 
         Parameters
@@ -504,6 +548,8 @@ class Collection:
             or `"corners"` to a `.sqlite`.
         matches
             For corners: rows of `match_image` for each image.
+        against, similar
+            For duplicates: as for `duplicates`.
         filter
             Only the images that pass.
 
@@ -511,7 +557,10 @@ class Collection:
         --------
         >>> photos.export("catalog", "beaches.csv", filter=Filter(label="beach"))
         """
-        return export.export(self._workspace, what, file, resolve(self._workspace, filter), matches)
+        options = export.ExportOptions(
+            matches=matches, against=None if against is None else as_list(against), similar=similar
+        )
+        return export.export(self._workspace, what, file, resolve(self._workspace, filter), options)
 
     def status(self, *, failed: bool | int = False) -> Status:
         """Counts, the model, runs, queues and workers. `failed` names the failed files: all, or that many."""

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from scenedex.cli import terminal
-from scenedex.cli.options import STORE, Broker, Fit, Json, Report, Store, collection, with_records
+from scenedex.cli.options import STORE, Broker, Fit, Json, Store, collection, with_records
 from scenedex.cli.query import show_predictions
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.errors import UsageError
@@ -64,7 +64,7 @@ def history(
     broker: Broker = None,
     json: Json = False,
 ) -> None:
-    """List the label edits and removals that can be undone, newest first."""
+    """List the edits that can be undone, newest first."""
     with collection(store, broker) as opened:
         edits = opened.history(limit=limit)
     if json:
@@ -85,7 +85,7 @@ def undo(
     broker: Broker = None,
     json: Json = False,
 ) -> None:
-    """Take back the newest label edit or removal."""
+    """Take back the newest edit: of labels, a removal, a decision, or a move of duplicates."""
     with collection(store, broker) as opened:
         undone = opened.undo(edit, fit=fit)
         status = opened.status()
@@ -129,33 +129,3 @@ def suspects(
     else:
         rows = [(one.label, one.belief, one.suggested, one.confidence, one.path) for one in found]
         terminal.table(("label", "belief", "suggested", "confidence", "path"), rows)
-
-
-@app.command()
-@with_records
-def duplicates(
-    filter: Filter,
-    against: Annotated[
-        list[str] | None, Option(metavar="IMAGE_OR_FOLDER", help="Look for these outside images instead.")
-    ] = None,
-    report: Report = None,
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Find identical files and copies of one picture."""
-    with collection(store, broker) as opened:
-        groups = opened.duplicates(against=against or None, filter=filter)
-        if report:
-            from scenedex.output.reports import duplicates_page
-
-            duplicates_page(report, opened, groups)
-    if json:
-        terminal.as_json(groups)
-        return
-    for group in groups:
-        terminal.line(f"{group.kind}: {group.query}" if group.query else f"{group.kind}:")
-        for index, image in enumerate(group.images):
-            advice = "" if index or group.query else "keep"
-            terminal.line(f"  {advice:4}  {image.path}  ({image.width}x{image.height}, {image.size:,} bytes)")
-    terminal.line(f"{len(groups):,} group{'s' * (len(groups) != 1)}")

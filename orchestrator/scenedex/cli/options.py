@@ -26,6 +26,10 @@ Workers = Annotated[int | None, Option(min=1, help="Local processes. [default: o
 Features = Annotated[str | None, Option(help="paper, rich or deep. [default: the collection's, at first rich]")]
 Model = Annotated[str | None, Option(help="The pretrained model for deep features: a hub name or a folder.")]
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML page here.", dir_okay=False)]
+Against = Annotated[
+    list[str] | None, Option(metavar="IMAGE_OR_FOLDER", help="Look for duplicates of these outside images instead.")
+]
+Similar = Annotated[bool, Option("--similar", help="Also group other shots of the same moment as duplicates.")]
 Fit = Annotated[bool, Option(help="Bring the model up to date afterwards.")]
 Corners = Annotated[
     str | None,

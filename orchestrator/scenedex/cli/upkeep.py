@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from scenedex.cli import terminal
 from scenedex.cli.ingest import show_model
-from scenedex.cli.options import STORE, Broker, Json, Store, Workers, collection, with_records
+from scenedex.cli.options import STORE, Against, Broker, Json, Similar, Store, Workers, collection, with_records
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.errors import ScenedexError
 
@@ -137,13 +137,15 @@ def export(
     file: Annotated[Path, Argument(dir_okay=False)],
     filter: Filter,
     matches: Annotated[int, Option(min=0, help="For corners: rows of match_image for each image.")] = 20,
+    against: Against = None,
+    similar: Similar = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
 ) -> None:
     """Write the collection out for other programs."""
     with collection(store, broker) as opened:
-        rows = opened.export(what, file, matches=matches, filter=filter)
+        rows = opened.export(what, file, matches=matches, against=against or None, similar=similar, filter=filter)
     terminal.count("rows", rows, json)
 
 

@@ -1,31 +1,75 @@
 """`export`: gathering what each kind of file holds."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from scenedex.curate.duplicates.decisions import Decisions
+from scenedex.curate.duplicates.groups import DuplicateGroup
+from scenedex.curate.selection import positions_by_id
 from scenedex.ingest.sources.listing import Location
 from scenedex.model.fit import ensure_index
 from scenedex.model.predict import predict
 from scenedex.output import exports
+from scenedex.query.subjects import Image
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.errors import UsageError
+from scenedex_storage.format.columns import Array
 
 
-def export(workspace: Workspace, what: str, file: Location, filter: Filter, matches: int) -> int:
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    """`matches` is for corners, and the others are for duplicates."""
+
+    matches: int
+    against: list[Image] | None
+    similar: bool
+
+
+def export(workspace: Workspace, what: str, file: Location, filter: Filter, options: ExportOptions) -> int:
     exports.check(what, file)
+    if what != "duplicates" and (options.similar or options.against is not None):
+        raise UsageError(f"`similar` and `against` are options for exporting duplicates, not {what}")
     if what == "catalog":
         catalog = workspace.log().catalog
-        return exports.write_table(file, what, exports.catalog_rows(catalog, filter.positions(catalog)))
+        return exports.write_table(file, what, _catalog_rows(catalog, filter.positions(catalog)))
     if what == "predictions":
         predictions = predict(workspace, filter, None)
         return exports.write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in predictions])
     if what == "duplicates":
         from scenedex.curate.duplicates.find import duplicates
 
-        rows = [
-            (number, group.kind, at == 0, image.id, image.path)
-            for number, group in enumerate(duplicates(workspace, filter, None), 1)
-            for at, image in enumerate(group.images)
-        ]
-        return exports.write_table(file, what, rows)
+        groups = duplicates(workspace, filter, options.against, similar=options.similar)
+        return exports.write_table(file, what, _duplicate_rows(workspace.log().catalog, groups))
     ensure_index(workspace)
     if what == "vectors":
         return workspace.read(lambda log: exports.write_vectors(file, log, filter))
-    return workspace.read(lambda log: exports.write_corners(file, log, filter, workspace.watcher, matches))
+    return workspace.read(lambda log: exports.write_corners(file, log, filter, workspace.watcher, options.matches))
+
+
+def _catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]]:
+    decisions = Decisions(catalog)
+    decided = zip(decisions.names(positions), _different(catalog, decisions, positions), strict=True)
+    for row, more in zip(exports.catalog_rows(catalog, positions), decided, strict=True):
+        yield *row, *more
+
+
+def _duplicate_rows(catalog: Catalog, groups: list[DuplicateGroup]) -> Iterator[tuple[Any, ...]]:
+    positions = positions_by_id(catalog, [image.id for group in groups for image in group.images])
+    different = _different(catalog, Decisions(catalog), positions)
+    for number, group in enumerate(groups, 1):
+        for at, image in enumerate(group.images):
+            is_keeper = at == 0 and group.query is None
+            yield (
+                *(number, group.kind, is_keeper or image.decision == "keep", image.id, image.path),
+                *(image.kind, image.reason or None, image.label, group.conflict, image.decision, next(different)),
+                *(image.same_file_as, image.width, image.height, image.size, image.reclaimable, group.query),
+            )
+
+
+def _different(catalog: Catalog, decisions: Decisions, positions: Array) -> Iterator[str | None]:
+    """For each image, the edits that declared it different from others. Two images that share one are different."""
+    for content in catalog.attribute("hash", positions).tolist():
+        yield " ".join(map(str, sorted(decisions.declarations(content)))) or None

@@ -1,28 +1,36 @@
 """`history` and `undo`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
 import numpy as np
 
+from scenedex.curate.duplicates.returning import move_back
 from scenedex.ingest.backfill import LackingBlocksError, complete
 from scenedex.ingest.commands import bring_up_to_date
 from scenedex.ingest.moves import have_moved
 from scenedex.model.index import catch_up
 from scenedex.workspace import Workspace
-from scenedex_storage.catalog import undoing
+from scenedex_storage.catalog import moving, undoing
 from scenedex_storage.catalog.entry import Edit, Entry
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.errors import ConflictError, NotFoundError
+from scenedex_storage.errors import ConflictError
 from scenedex_storage.format.columns import take
+
+_ERASED = (
+    "cannot undo the removal of {erased:,} of {images:,} images, since compact has erased their features; "
+    "ingest their files again, and their labels return. The next undo takes back the edit before it"
+)
 
 
 @dataclass(frozen=True)
 class EditInfo:
-    """A label edit or a removal. `kind` is `label`, `rename`, `suggest` or `remove`, and `time` is in ISO form.
+    """Something that a person did. `time` is in ISO form.
 
+    `kind` is `label`, `rename`, `suggest`, `remove`, `decide`, `move`, or `moving` for a move that has not finished.
     `erased` counts the removed images that an undo cannot bring back, since `compact` has erased their features.
     """
 
@@ -42,17 +50,37 @@ def history(log: Log, limit: int | None) -> list[EditInfo]:
     ]
 
 
-def undo(workspace: Workspace, expected: int | None, *, fit: bool) -> EditInfo:
+def undo(workspace: Workspace, expected: int | None, *, fit: bool, within: Sequence[str] | None) -> EditInfo:
     log = workspace.log()
+    newest, entry = undoing.newest(log, log.catalog, expected)
+    if newest.kind in moving.KINDS:
+        move, shortfall = move_back(workspace, log, newest, entry, within)
+        edit = _info(move, 0)
+    else:
+        edit = _reverse(log, expected)
+        shortfall = _ERASED.format(erased=edit.erased, images=edit.images) if edit.erased else None
+    if edit.kind in ("remove", "move"):  # A fit or a compaction may have dropped vectors, or asked for more blocks.
+        with workspace.dispatcher() as dispatcher:
+            try:
+                complete(log, dispatcher)
+            except LackingBlocksError as error:
+                workspace.watcher.tell(str(error))
+            log.retrying(lambda: catch_up(log, dispatcher))
+    if fit:
+        bring_up_to_date(workspace)
+    if shortfall:
+        raise ConflictError(shortfall)
+    return edit
+
+
+def _reverse(log: Log, expected: int | None) -> EditInfo:
+    """Take back the newest edit, which touches no file."""
     undone: list[EditInfo] = []
 
     def decide(catalog: Catalog) -> Entry:
-        edit, entry = next(undoing.edits(log, catalog), (None, None))
-        if expected is not None and expected != catalog.newest_edit:
-            raise ConflictError("that edit is not the newest, so nothing was undone; look at the history again")
-        if not (edit and entry):
-            cause = ", since the log's record of the last edit is damaged" if catalog.newest_edit else ""
-            raise NotFoundError(f"there is nothing to undo{cause}")
+        edit, entry = undoing.newest(log, catalog, expected)
+        if edit.kind in moving.KINDS:
+            raise ConflictError("a move is now the newest edit, so nothing was undone; look at the history again")
         reversal, erased = undoing.reverse(catalog, edit, entry)
         undone[:] = [_info(edit, erased)]
         if edit.kind == "remove":
@@ -62,22 +90,7 @@ def undo(workspace: Workspace, expected: int | None, *, fit: bool) -> EditInfo:
 
     log.commit(decide)
     log.checkpoint()
-    [edit] = undone
-    if edit.kind == "remove":  # A fit or a compaction may have dropped their vectors, or asked for more blocks.
-        with workspace.dispatcher() as dispatcher:
-            try:
-                complete(log, dispatcher)
-            except LackingBlocksError as error:
-                workspace.watcher.tell(str(error))
-            log.retrying(lambda: catch_up(log, dispatcher))
-    if fit:
-        bring_up_to_date(workspace)
-    if edit.erased:
-        raise ConflictError(
-            f"cannot undo the removal of {edit.erased:,} of {edit.images:,} images, since compact has erased their "
-            "features; ingest their files again, and their labels return. The next undo takes back the edit before it"
-        )
-    return edit
+    return undone[0]
 
 
 def _info(edit: Edit, erased: int) -> EditInfo:

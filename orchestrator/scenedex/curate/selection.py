@@ -34,6 +34,11 @@ def select(catalog: Catalog, images: Sequence[str] | None, filter: Filter, *, fa
     return positions[filter.mask(catalog)[positions]] if filter else positions
 
 
+def positions_by_id(catalog: Catalog, ids: Sequence[str]) -> Array:
+    """Where these files are, even if they have been removed since their ids were read."""
+    return catalog.find(np.array([int(each, 16) for each in ids], np.uint64))
+
+
 def check_names(catalog: Catalog, filter: Filter) -> None:
     """Refuse a path or a label that no image has. After such a slip, an undo would hit the edit before."""
     if filter.label == "":

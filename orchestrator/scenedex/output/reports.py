@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from scenedex.ingest.sources.listing import Location
+from scenedex.output.duplicates import HEADINGS, notes
 from scenedex.output.escaping import unicode_only
 from scenedex.output.exports import replacing
 from scenedex.query.subjects import subjects
@@ -34,7 +35,16 @@ def contact_sheet(file: Location, collection: "Collection", results: Sequence[Se
 
 def duplicates_page(file: Location, collection: "Collection", groups: Sequence["DuplicateGroup"]) -> None:
     """Each group side by side."""
-    _write(file, "duplicates.html", collection, groups=groups[:_SECTIONS], total=len(groups))
+    _write(
+        file,
+        "duplicates.html",
+        collection,
+        groups=groups[:_SECTIONS],
+        total=len(groups),
+        reclaimable=sum(group.reclaimable for group in groups),
+        headings=HEADINGS,
+        notes=notes,
+    )
 
 
 def evaluation_page(file: Location, collection: "Collection", result: "ClassifyEvaluation | SearchEvaluation") -> None:

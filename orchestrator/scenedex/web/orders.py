@@ -25,6 +25,7 @@ class Order:
     prune: bool = False
     names: list[str] = field(default_factory=list)
     options: SearchOptions = field(default_factory=SearchOptions)
+    similar: bool = False
 
     @property
     def writes(self) -> bool:
@@ -51,7 +52,7 @@ class Order:
             case "fit":
                 return collection.fit(full=False)
             case "duplicates":
-                return collection.duplicates(filter=self.options.filter)
+                return collection.duplicates(similar=self.similar, filter=self.options.filter)
             case "predict":
                 return collection.predict(limit=_PREDICTED, filter=self.options.filter)[:_LEAST_CERTAIN]
             case "search":

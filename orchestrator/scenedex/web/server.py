@@ -86,7 +86,7 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     for router in (
         queries.router(collection, local=not broker),
         images.router(collection),
-        edits.router(collection),
+        edits.router(collection, roots),
         job_routes.router(jobs),
     ):
         app.include_router(router, dependencies=[Depends(check_query)])

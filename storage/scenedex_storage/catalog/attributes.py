@@ -70,8 +70,20 @@ DECISION: dict[str, np.dtype[Any]] = {
     "decided_for": np.dtype("<u8"),
 }
 
+# The journal of a file that is being moved to a folder of duplicates. The finished edit keeps it for an undo.
+MOVE: dict[str, np.dtype[Any]] = {
+    "moving_in": np.dtype("<i8"),  # The edit that began the move.
+    "moving_to": TEXT,  # The folder, percent-encoded.
+    "moving_number": np.dtype("<u4"),  # 1, or the number that is added to its name there.
+    "moving_for": np.dtype("<u8"),  # Its keeper's id.
+    "moving_hash": np.dtype("<u8"),  # Its content, since another file may come to its path.
+    "moving_hash2": np.dtype("<u8"),
+    "moving_disk": np.dtype("<u2"),  # How many characters of its path are its disk's mount point.
+}
+
 OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or ()} | {
     **DECISION,
+    **MOVE,
     "missing": np.dtype("?"),  # An ingest saw that the file is gone.
     "replaced": np.dtype("<u8"),  # The content whose label this file took over, until that has been checked.
     "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.

@@ -1,6 +1,7 @@
 """The entry that takes an edit back, whatever ingests and compactions have done since."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,21 +10,27 @@ from scenedex_storage.catalog.edits import CONTENT_LABEL, FILE_LABEL, columns
 from scenedex_storage.catalog.entry import Change, Edit, Entry
 from scenedex_storage.catalog.log import Log, entry_key
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.errors import DamagedObjectError, MissingObjectError
-from scenedex_storage.format.columns import Table
+from scenedex_storage.errors import ConflictError, DamagedObjectError, MissingObjectError, NotFoundError
+from scenedex_storage.format.columns import Array, Table, take
 
 
 def edits(log: Log, catalog: Catalog) -> Iterator[tuple[Edit, Entry]]:
     """The edits that have not been undone, newest first, as far back as the log can be read."""
-    sequence = catalog.newest_edit
-    while sequence:
-        try:
-            entry = log.read(entry_key(sequence))[1]
-        except (MissingObjectError, DamagedObjectError):
-            return
-        assert entry.change.edit
-        yield entry.change.edit, entry
-        sequence = entry.change.edit.earlier
+    with suppress(MissingObjectError, DamagedObjectError):
+        yield from _chain(log, catalog)
+
+
+def newest(log: Log, catalog: Catalog, expected: int | None) -> tuple[Edit, Entry]:
+    """The edit that an undo takes back, which must have the id `expected` if that is given."""
+    try:
+        found, cause = next(_chain(log, catalog), None), ""
+    except (MissingObjectError, DamagedObjectError):
+        found, cause = None, ", since the log's record of the last edit is damaged"
+    if expected is not None and not cause and expected != (found[0].id if found else 0):
+        raise ConflictError("that edit is not the newest, so nothing was undone; look at the history again")
+    if not found:
+        raise NotFoundError(f"there is nothing to undo{cause}")
+    return found
 
 
 def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
@@ -38,11 +45,52 @@ def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
     return Entry(change, files, _content_labels(catalog, entry) if entry.contents else {}), 0
 
 
+def returned_files(catalog: Catalog, entry: Entry, back: Array) -> Table:
+    """The update by which the files of a move that are `back` are images again, but for those that were erased."""
+    rows = catalog.rows_at(catalog.find(entry.files["id"]))
+    wanted = np.isin(rows["id"], catalog.attribute("id", back)) & (rows["state"] == State.REMOVED)
+    rows = rows[wanted & (rows["hash"] == entry.files_before["moving_hash"])]
+    rows["state"], rows["version"] = State.IMAGE, catalog.sequence + 1
+    files = _with_blocks(catalog, rows)[0]
+    return files | catalog.files.cleared(["missing"], len(files["id"]))
+
+
+def reverse_move(catalog: Catalog, edit: Edit, entry: Entry, lost: Array) -> Entry:
+    """The entry that takes back the labels that a move passed on. The keepers of labelled `lost` files keep theirs."""
+    before = entry.files_before
+    lost_ids = catalog.attribute("id", lost[catalog.labels_at(lost) != 0])
+    heirs = catalog.find(before["moving_for"][np.isin(before["id"], lost_ids)])
+    files = np.flatnonzero((before["moving_in"] == 0) & ~np.isin(before["id"], catalog.attribute("id", heirs)))
+    contents = np.flatnonzero(~np.isin(entry.contents["hash"], catalog.attribute("hash", heirs)))
+    labels = Entry(
+        files=take(entry.files, files),
+        files_before=take(before, files),
+        contents=take(entry.contents, contents),
+        contents_before=take(entry.contents_before, contents),
+    )
+    return reverse(catalog, edit, labels)[0]
+
+
+def _chain(log: Log, catalog: Catalog) -> Iterator[tuple[Edit, Entry]]:
+    sequence = catalog.newest_edit
+    while sequence:
+        entry = log.read(entry_key(sequence))[1]
+        assert entry.change.edit
+        # The beginning of a move is an edit only until the move has finished.
+        if entry.change.edit.kind != "moving" or (catalog.attribute("moving_in") == sequence).any():
+            yield entry.change.edit, entry
+        sequence = entry.change.edit.earlier
+
+
 def _restored_files(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Table, int]:
     rows = catalog.rows_at(catalog.find(entry.files["id"]))
     untouched = (rows["state"] == State.REMOVED) & (rows["version"] == edit.id)  # An ingest may have added it again.
     rows["state"], rows["version"] = entry.files_before["state"], catalog.sequence + 1
-    rows = rows[untouched]
+    return _with_blocks(catalog, rows[untouched])
+
+
+def _with_blocks(catalog: Catalog, rows: Array) -> tuple[Table, int]:
+    """The update that brings these rows back, and how many it leaves out because their blocks were erased."""
     erased = np.flatnonzero((rows["state"] == State.IMAGE) & ~catalog.has_families(rows["shard"], []))
     twins = catalog.one_with_content(rows["hash"][erased])  # An identical file has the same blocks.
     for name in ("shard", "slot"):

@@ -19,7 +19,7 @@ STAGING = ".scenedex-moving-"  # Begins the name of a folder that holds a file w
 _CLUTTER = re.compile(rf"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|{re.escape(STAGING)}[^/]*)/)")
 # Folders of deleted files and of old versions. No name here is one that a person would give a folder of pictures.
 _BIN_FOLDERS = (
-    r"\.Trash(es|[-_ ][^/]*)?|\.local/share/Trash|Network Trash Folder",  # macOS and freedesktop
+    r"\.Trash[^/]*|\.local/share/Trash|Network Trash Folder",  # macOS and freedesktop
     r"\.DocumentRevisions-V\d+|\.MobileBackups|Backups\.backupdb|\.timemachine",  # macOS versions and Time Machine
     r"\$RECYCLE\.BIN|(RECYCLER|RECYCLED)/S-1-[\d-]+|System Volume Information|FileHistory/[^/]+/[^/]+/Data",  # Windows
     r"[#@.]recycle(bin|\.bin|_bin)?|\.@__recycle|\.SynologyWorkingDirectory",  # Synology, QNAP and Samba
@@ -65,7 +65,13 @@ class Selection:
 
 def in_bin(path: str) -> bool:
     """Whether a file lies in a recycle bin, a snapshot or a folder of old versions. A folder's path ends in a slash."""
-    return bool(_BIN.search(path))
+    return bin_of(path) is not None
+
+
+def bin_of(path: str) -> str | None:
+    """The start of the path, up to the end of such a folder's name."""
+    found = _BIN.search(path)
+    return path[: found.end()] if found else None
 
 
 def archives_above(path: str) -> list[str]:

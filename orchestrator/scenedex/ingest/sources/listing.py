@@ -11,7 +11,7 @@ import xxhash
 
 from scenedex.ingest.sources import archives
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import HEAD, Kind, Selection, archives_above
+from scenedex.ingest.sources.kinds import HEAD, MOVED_MARKER, Kind, Selection, archives_above, bin_of
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
@@ -68,16 +68,24 @@ def archive_of(path: str) -> str | None:
 
 @dataclass(frozen=True)
 class Lister:
-    """`wanted` says which archive members to read. `store` is never listed, nor links that leave `roots`."""
+    """`wanted` says which archive members to read. `store` is never listed, nor links that leave `roots`.
+
+    A bin, or a folder of moved duplicates, is one skipped entry. With `on_set_aside`, which is told why,
+    so is a source that itself lies in one.
+    """
 
     selection: Selection
     wanted: archives.Wanted = lambda _: True
     store: str | None = None
     roots: tuple[str, ...] | None = None
+    on_set_aside: Callable[[str], None] | None = None
 
     def walk(self, source: str) -> Iterator[Listed]:
         """Everything in a canonical source. A link is listed under the path that it leads to."""
-        if source.startswith("s3://"):
+        if self.on_set_aside and (message := _why_set_aside(source)):
+            self.on_set_aside(message)
+            yield Skipped(source)
+        elif source.startswith("s3://"):
             yield from self._prefix(source)
         elif os.path.isdir(source):
             yield from self._tree(source)
@@ -101,6 +109,8 @@ class Lister:
                             yield Unreadable(entry.path, "the link leads nowhere, or in a loop", hides=True)
                         elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
                             yield Unreadable(entry.path, "the link leads out of the folders that may be read")
+                        elif (linked or entry.is_dir()) and _is_set_aside(path, root):
+                            yield Skipped(entry.path)
                         elif not entry.is_dir():
                             yield from self._file(path, above + entry.name, label, entry.stat)
                         elif linked and is_under(folder, path):
@@ -147,6 +157,21 @@ class Lister:
             yield from archives.members(found, self.selection, self.wanted)
         else:
             yield found if kind is Kind.IMAGE else Skipped(found.path)
+
+
+def _is_set_aside(path: str, root: str) -> bool:
+    """Whether a folder, or where a link leads, is in a bin or among moved duplicates, and the source `root` is not."""
+    return bool(_why_set_aside(path)) and not _why_set_aside(root)
+
+
+def _why_set_aside(path: str) -> str | None:
+    if holder := bin_of(f"{path}/"):
+        return f"{holder} is skipped, since it is a bin or holds old versions; copy out what you want ingested"
+    while path.startswith("/") and path != "/":
+        if os.path.exists(marker := f"{path}/{MOVED_MARKER}"):
+            return f"{path} is skipped, since duplicates were moved there; delete {marker} to have it ingested"
+        path = os.path.dirname(path)
+    return None
 
 
 def _objects(bucket: "Bucket", prefix: str) -> Iterator[Any]:

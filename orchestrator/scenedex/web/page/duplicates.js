@@ -4,13 +4,15 @@ import { address, call, follow, go } from "./client.js";
 import { button, count, empty, fill, h, noImages, notify, number, picture, problem } from "./dom.js";
 
 const PAGE = 30;
+const HEADINGS = { identical: "Identical files", copy: "Copies of one picture", edited: "Edits of one picture", similar: "Similar shots" };
+const REDUNDANT = ["identical", "copy"];
 
 export async function duplicates({ main, values, status, signal }) {
   if (!status.images) return fill(main, noImages());
   const look = async () => go("duplicates", { job: (await call("POST", "duplicates")).id });
   const id = values.get("job") ?? (await call("GET", "jobs", { signal })).find((job) => job.kind === "duplicates")?.id;
   const summary = h("h1", { class: "grow" }, "Duplicates");
-  const body = h("div", {}, !id && empty("Find identical files, and copies that were resized, cropped or watermarked."));
+  const body = h("div", {}, !id && empty("Find identical files, copies that were resized or converted, and edits."));
   fill(main, h("div", { class: "row" }, summary, button(id ? "Look again" : "Find duplicates", look, { class: "primary" })), body);
   if (!id) return;
   try {
@@ -36,31 +38,45 @@ async function present(images, signal) {
 
 async function review(group, signal) {
   const section = h("section", { class: "panel group" });
+  const [keeper] = group.images;
   let images = await present(group.images.slice(0, 100), signal);
+  // Each kind is a relation to the keeper, so only its copies are swept, and only while it is there.
+  const isKept = (image) => image === keeper || image.decision === "keep";
+  const copies = () => images.filter((image) => REDUNDANT.includes(image.kind) && !isKept(image));
 
-  async function removeOthers(keeper) {
+  async function removeCopies() {
     images = await present(images, signal);
     if (!images.includes(keeper)) throw new Error("The image to keep has left the collection. Look again.");
-    const { changed } = await call("POST", "remove", { json: { ids: images.filter((image) => image !== keeper).map((image) => image.id) } });
+    const going = copies();
+    const { changed } = await call("POST", "remove", { json: { ids: going.map((image) => image.id) } });
     notify(`${count(changed, "image")} removed from the collection. No file was deleted.`);
-    section.remove();
+    images = images.filter((image) => !going.includes(image));
+    if (images.length > 1) show();
+    else section.remove();
   }
 
-  function show(keeper) {
-    const card = (image) => h("figure", { class: image === keeper ? "card keep" : "card" },
+  async function keep(image) {
+    await call("POST", "decisions", { json: { keep: [image.id] } });
+    image.decision = "keep";
+    notify(image === keeper ? "It will be kept." : "It will be kept. Look again to compare the others with it.");
+    show().querySelectorAll(".card button")[images.indexOf(image)].focus();
+  }
+
+  function show() {
+    const card = (image) => h("figure", { class: isKept(image) ? "card keep" : "card" },
       h("a", { href: address("search", { id: image.id }) }, picture(image)),
       h("figcaption", {},
-        h("b", {}, `${image.width}×${image.height}, ${number(Math.ceil(image.size / 1000))} kB`),
+        h("b", {}, `${image.kind ?? group.kind}: ${image.width}×${image.height}, ${number(Math.ceil(image.size / 1000))} kB`),
         h("small", {}, image.path),
-        h("div", { class: "row" }, button(image === keeper ? "Keeping" : "Keep this", () => {
-          show(image);
-          section.querySelector(".keep button").focus();
-        }, { "aria-pressed": String(image === keeper) }))));
+        image.reason && h("small", {}, image.reason),
+        h("div", { class: "row" }, button(image.decision === "keep" ? "Keeping" : "Keep this", () => keep(image),
+          { "aria-pressed": String(image.decision === "keep") }))));
+    const all = copies().length === images.length - 1;
     return fill(section,
-      h("h2", {}, group.kind === "identical" ? "Identical files" : "Copies of one picture"),
+      h("h2", {}, HEADINGS[group.kind]),
       h("div", { class: "grid" }, images.map(card)),
-      button("Remove the others from the collection", () => removeOthers(keeper)));
+      copies().length > 0 && button(`Remove ${all ? "the others" : "only the copies"} from the collection`, removeCopies));
   }
 
-  return images.length > 1 && show(images[0]);
+  return images.length > 1 && show();
 }

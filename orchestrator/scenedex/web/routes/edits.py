@@ -1,5 +1,6 @@
-"""Labelling, removing and undoing."""
+"""Labelling, removing, deciding about duplicates, and undoing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,16 +14,18 @@ from scenedex.web.routes.parameters import MOST, Count, Ids, check_edit, with_re
 from scenedex_storage.catalog.filter import Filter
 from scenedex_workers import limits
 
+_SomeIds = Annotated[tuple[str, ...], Body(max_length=MOST)]
+
 
 @dataclass(frozen=True)
 class Changed:
     changed: int
 
 
-def router(collection: Collection) -> APIRouter:
+def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["edits"], dependencies=[Depends(check_edit)])
 
-    def known(ids: list[str]) -> list[str]:
+    def known(ids: Sequence[str]) -> list[str]:
         """`Collection` also takes paths, which clients may not name."""
         return [collection.image(each).id for each in ids]
 
@@ -53,14 +56,25 @@ def router(collection: Collection) -> APIRouter:
         """Take these images out of the collection. Their files stay."""
         return reply(Changed(collection.remove(known(ids))))
 
+    @router.post("/decisions", response_model=Changed)
+    def decide(keep: _SomeIds = (), drop: _SomeIds = (), different: _SomeIds = (), forget: _SomeIds = ()) -> Response:
+        """Store which duplicates to keep or drop, and which images are different, or forget that. No file is moved."""
+        changed = collection.decide(
+            keep=known(keep), drop=known(drop), different=known(different), forget=known(forget)
+        )
+        return reply(Changed(changed))
+
     @router.get("/history", response_model=list[EditInfo])
     def history(limit: Annotated[int, Query(ge=0, le=MOST)] = 50) -> Response:
-        """The label edits and removals that can be undone, newest first."""
+        """The edits that can be undone, newest first."""
         return reply(collection.history(limit=limit))
 
     @router.post("/undo", response_model=EditInfo)
     def undo(edit: int | None = None) -> Response:
-        """Take back the newest edit. With its id as `edit`, a repeated request undoes no second one."""
-        return reply(collection.undo(edit))
+        """Take back the newest edit. With its id as `edit`, a repeated request undoes no second one.
+
+        A move of duplicates is undone only if all its files, and their folder, are under the roots.
+        """
+        return reply(collection.undo(edit, within=roots))
 
     return router

@@ -38,9 +38,9 @@ def router(jobs: Jobs) -> APIRouter:
 
     @router.post("/duplicates", **started)
     @with_records
-    def duplicates(filter: Filter) -> Response:
-        """Start looking for identical files and copies."""
-        return reply(jobs.submit(Order("duplicates", options=SearchOptions(filter=filter))), 202)
+    def duplicates(filter: Filter, similar: bool = False) -> Response:
+        """Start looking for identical files, copies and edits, and with `similar` for other shots of one moment."""
+        return reply(jobs.submit(Order("duplicates", options=SearchOptions(filter=filter), similar=similar)), 202)
 
     @router.post("/predict", **started)
     @with_records

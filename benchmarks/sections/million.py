@@ -1,7 +1,7 @@
 """1,000,000 rows derived from real features.
 
-A row's blocks are the mean of three real crops'. It has the first one's thumbnail, and its corners
-shifted. One row in a hundred is left unmixed, and so has nine copies.
+A row's blocks are the mean of three real crops'. It has the first one's thumbnail, its corners
+shifted, and its described corners with random bits flipped. One row in a hundred is left unmixed, and so has nine copies.
 
 The rows' files do not exist. `duplicates` proposes pairs and judges them by their thumbnails, and then finds
 every file missing. So it chooses no keeper, compares nothing with one, and returns no group.
@@ -97,7 +97,10 @@ def _derive(real, store):
                         + generator.integers(0, FRAME, (len(part), 2)).repeat(np.diff(column.bounds), axis=0)
                     ) % FRAME
                     mixed[name] = Ragged(moved.astype(np.uint16), column.bounds)
-                elif name != shards.THUMBNAIL_COLUMN:
+                elif name.endswith("/codes") and name.startswith(shards.KEYPOINTS):
+                    masks = np.where(part % 100, generator.integers(0, 2**64, len(part), np.uint64), np.uint64(0))
+                    mixed[name] = Ragged(column.values ^ masks.repeat(np.diff(column.bounds)), column.bounds)
+                elif not isinstance(column, Ragged):
                     blend = (column.astype(np.float32) + table[name][second] + table[name][third]) / 3
                     mixed[name] = (
                         (blend + 0.5 * (column.dtype.kind == "u")).astype(column.dtype) if name != "hash" else column

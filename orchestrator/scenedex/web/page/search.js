@@ -3,7 +3,7 @@
 import { address, call, go } from "./client.js";
 import { button, choice, count, empty, fileName, fill, h, noImages, percent, picture, problem, thumbnail } from "./dom.js";
 
-const METHODS = [["descriptor", "Overall look"], ["corners", "Corners"], ["corner-pairs", "Corner pairs"]];
+const METHODS = [["descriptor", "Overall look"], ["corners", "Corners"], ["corner-pairs", "Corner pairs"], ["copies", "Copies and sources"]];
 const SHOWN = 42;
 const uploads = new Map(); // Kept while the page is open, so that Back returns to one.
 
@@ -49,6 +49,7 @@ export async function search({ main, values, status, signal }) {
       h("figcaption", {}, h("b", {}, `${score} ${match.label ?? ""}`), fileName(match.path),
         h("div", { class: "row" }, method === "descriptor"
           ? [mark("More", "liked"), mark("Less", "disliked")]
+          : match.kind ? h("small", {}, `${match.kind}: ${match.reason}`)
           : button("Matched corners", () => showCorners(main, subject, source, match)))));
   }
 

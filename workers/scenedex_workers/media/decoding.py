@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,6 +17,7 @@ from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers import limits
 from scenedex_workers.arrays import Array
 from scenedex_workers.media.formats import FORMATS, JPEG
+from scenedex_workers.vision.planes import Turn, reduction
 from scenedex_workers.vision.resizing import SIDE
 
 _BY_PILLOW = [each.pillow for each in FORMATS if each is not JPEG]
@@ -33,21 +35,41 @@ class Picture:
     """Pixels as (H, W, 3) uint8, and the upright size of the original.
 
     `original` is the file as Pillow has opened it, for its metadata. A TIFF that only OpenCV reads has none.
+    `alpha` is the (H, W) opacity of a file that has one; `rgb` shows such a file on white.
     """
 
     rgb: Array
     width: int
     height: int
     original: Image.Image | None
+    alpha: Array | None = None
 
 
-def decode(data: bytes) -> Picture:
-    """Decode the first frame, whatever the file is named. Raises UnreadableImageError with the cause."""
+def decode(data: bytes, *, most_pixels: int | None = None) -> Picture:
+    """Decode the first frame, whatever the file is named. Raises UnreadableImageError with the cause.
+
+    With `most_pixels`, a picture keeps its full size up to that many, and a larger one is reduced by a power of two.
+    """
     limits.check_bytes(len(data))
     if not data:
         raise UnreadableImageError("the file is empty")
+    with _naming_the_cause():
+        return _decode(data, most_pixels)
+
+
+def decode_frame(image: Image.Image, index: int, *, most_pixels: int) -> Picture:
+    """Another frame or page of a picture's `original`, which stays at that frame."""
+    with _naming_the_cause():
+        image.seek(index)
+        _check_pixels(*image.size, limits.PIXELS)
+        image.load()
+        return _loaded(image, most_pixels)
+
+
+@contextmanager
+def _naming_the_cause() -> Iterator[None]:
     try:
-        return _decode(data)
+        yield
     except (UnreadableImageError, MemoryError):
         raise
     except UnidentifiedImageError:
@@ -68,9 +90,9 @@ def decode_named(data: bytes, name: str) -> Picture:
         raise UnreadableImageError(f"{name}: {error}") from None
 
 
-def _decode(data: bytes) -> Picture:
+def _decode(data: bytes, most_pixels: int | None) -> Picture:
     if data.startswith(b"\xff\xd8\xff"):
-        return _jpeg(data)
+        return _jpeg(data, most_pixels)
     try:
         image = Image.open(io.BytesIO(data), formats=_BY_PILLOW)
     except UnidentifiedImageError:
@@ -81,20 +103,31 @@ def _decode(data: bytes) -> Picture:
         file.seek(tags.next)
         tags.load(file)
         _check_pixels(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength], limits.PIXELS)
-        return _wide_colour(data, None)
+        return _wide_colour(data, None, most_pixels)
     _check_pixels(*image.size, limits.PIXELS)
     has_wide_samples = image.mode == "RGB" and bool(image.tile) and "RGB;16" in str(image.tile[0].args)
     image.load()
     if has_wide_samples and not any(any(image.histogram()[band + 64 : band + 256]) for band in (0, 256, 512)):
-        return _wide_colour(data, image)  # Pillow keeps the high byte only, where 12-bit data is nearly black.
-    return _upright(_srgb(_reduced(_eight_bit_mode(image)), image), image.size, image)
+        # Pillow keeps the high byte only, where 12-bit data is nearly black.
+        return _wide_colour(data, image, most_pixels)
+    return _loaded(image, most_pixels)
 
 
-def _jpeg(data: bytes) -> Picture:
+def _loaded(image: Image.Image, most_pixels: int | None) -> Picture:
+    pixels = _reduced(_eight_bit_mode(image), most_pixels)
+    alpha = np.asarray(pixels.getchannel("A")) if pixels.mode in ("RGBA", "LA") else None
+    return _upright(_srgb(pixels, image), image.size, image, alpha)
+
+
+def _jpeg(data: bytes, most_pixels: int | None) -> Picture:
     image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
     size = image.size
     _check_pixels(*size, limits.PIXELS if image.info.get("progressive") else limits.BASELINE_JPEG_PIXELS)
-    image.draft(None, (SIDE, SIDE))
+    if most_pixels is None:
+        image.draft(None, (SIDE, SIDE))
+    else:
+        factor = reduction(size, most_pixels)
+        image.draft(None, (max(size[0] // factor, 1), max(size[1] // factor, 1)))
     pixels: Image.Image | Array = image
     try:
         # Unlike Pillow, this notices scan data that ends early, which would leave the picture half grey.
@@ -106,12 +139,12 @@ def _jpeg(data: bytes) -> Picture:
     return _upright(_srgb(pixels, image), size, image)
 
 
-def _wide_colour(data: bytes, original: Image.Image | None) -> Picture:
+def _wide_colour(data: bytes, original: Image.Image | None, most_pixels: int | None) -> Picture:
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if pixels is None:
         raise UnreadableImageError("damaged image, or a kind of TIFF that is not supported")
     image = Image.fromarray(_eight_bits(pixels[..., ::-1]))
-    return Picture(np.asarray(_reduced(image)), *image.size, original)
+    return Picture(np.asarray(_reduced(image, most_pixels)), *image.size, original)
 
 
 def _check_pixels(width: int, height: int, limit: int) -> None:
@@ -144,8 +177,8 @@ def _eight_bits(samples: Array) -> Array:
     return np.rint(scaled, out=scaled).astype(np.uint8, order="C")
 
 
-def _reduced(image: Image.Image) -> Image.Image:
-    factor = min(image.size) // (2 * SIDE)
+def _reduced(image: Image.Image, most_pixels: int | None) -> Image.Image:
+    factor = min(image.size) // (2 * SIDE) if most_pixels is None else reduction(image.size, most_pixels)
     return image.reduce(factor) if factor > 1 else image
 
 
@@ -176,12 +209,17 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return None
 
 
-def _upright(rgb: Array, size: tuple[int, int], original: Image.Image) -> Picture:
+def exif_turn(original: Image.Image) -> Turn:
+    """What makes the stored pixels upright."""
     orientation = 1
     with suppress(Exception):  # Good pixels outlive damaged EXIF.
         orientation = original.getexif().get(ExifTags.Base.Orientation, 1)
-    if orientation in (5, 6, 7, 8):
-        rgb, size = cv2.transpose(rgb), (size[1], size[0])
-    if (axis := {2: 1, 6: 1, 3: -1, 7: -1, 4: 0, 8: 0}.get(orientation)) is not None:
-        rgb = cv2.flip(rgb, axis)
-    return Picture(rgb, *size, original)
+    return Turn(
+        transpose=orientation in (5, 6, 7, 8), flip_x=orientation in (2, 3, 6, 7), flip_y=orientation in (3, 4, 7, 8)
+    )
+
+
+def _upright(rgb: Array, size: tuple[int, int], original: Image.Image, alpha: Array | None = None) -> Picture:
+    turn = exif_turn(original)
+    width, height = size[::-1] if turn.transpose else size
+    return Picture(turn.apply(rgb), width, height, original, None if alpha is None else turn.apply(alpha))

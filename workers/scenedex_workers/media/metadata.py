@@ -46,6 +46,15 @@ def capture_time(picture: Picture) -> str | None:
     return None
 
 
+def capture_fraction(picture: Picture) -> float | None:
+    """The part of a second that follows `capture_time`, which tells the shots of a burst apart."""
+    if not picture.original:
+        return None
+    tags = picture.original.getexif().get_ifd(ExifTags.IFD.Exif)
+    digits = _text(tags.get(ExifTags.Base.SubsecTimeOriginal)) or _text(tags.get(ExifTags.Base.SubsecTimeDigitized))
+    return float(f"0.{digits}") if digits.isdecimal() else None
+
+
 def camera_name(picture: Picture) -> str | None:
     """Make and model. Many models repeat the make, as in "NIKON CORPORATION" and "NIKON D70"."""
     if not picture.original:

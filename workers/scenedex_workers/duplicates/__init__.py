@@ -1,0 +1,1 @@
+"""Judging whether two pictures are duplicates, and which is the original."""

@@ -1,0 +1,111 @@
+"""Comparing two files that show the same frame: whether they are copies, and which is the original."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+
+from scenedex_storage.errors import UnreadableImageError
+from scenedex_workers.arrays import Array
+from scenedex_workers.duplicates import originals
+from scenedex_workers.duplicates.frames import Change, FramePair
+from scenedex_workers.media.files import ImageFile, open_file
+from scenedex_workers.vision.overlap import common_boxes, turn_of
+from scenedex_workers.vision.planes import Planes, Turn
+
+# Past either limit, files whose first frames are copies are `edited`. Each allows a few seconds of work.
+MOST_FRAMES = 300
+MOST_ANIMATION_PIXELS = 100_000_000  # In all the frames of one file.
+
+_SIMILAR = (Change.TIME, Change.FRAMES, Change.CONTENT, Change.HUE)
+_NO_LOSS = 1.5  # Levels of noise at edges, which JPEG leaves at quality 90 or so. No eye sees it.
+_HALF_SURE = 4  # The sum of weights that gives a preference of a half.
+
+_open = lru_cache(maxsize=2)(open_file)  # One file is often compared with several in a row.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What two files are to each other.
+
+    `kind` is "copy", "edited" or "similar", and `difference` says why it is not "copy". `preference`, from -1 to 1, is
+    positive if the first is the original, and `why` follows "kept because". A copy that covers the other holds all
+    the detail, depth and capture time that the other does, so the other can go unseen.
+    """
+
+    kind: str
+    difference: str
+    preference: float
+    why: str
+    first_covers: bool
+    second_covers: bool
+
+
+def compare_files(first: bytes, second: bytes, warp: Array) -> Comparison:
+    """Compare two files, given a rough 2x3 affine map from the first's upright unit square to the second's.
+
+    The map must be near a quarter turn or mirror, scaled along the axes. Raises UnreadableImageError.
+    """
+    if first <= second:
+        return _compare(_open(first), _open(second), warp)
+    # Each pair is judged in one order, so that swapping the files mirrors the answer exactly.
+    first_file = _open(first)
+    found = _compare(_open(second), first_file, cv2.invertAffineTransform(warp.astype(float)))
+    return replace(
+        found, preference=0 - found.preference, first_covers=found.second_covers, second_covers=found.first_covers
+    )
+
+
+def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Comparison:
+    turn, box = turn_of(warp)
+    turned = _turned(second.planes, turn)
+    pair = FramePair(first.planes, turned, common_boxes(first.planes[0], turned[0], box))
+    change = _header_change(first, second) or pair.change or _later_change(first, second, turn, pair.boxes)
+    detail = originals.of_detail(first, second, pair, turn)
+    evidence = [*originals.of_edits(pair), *originals.of_headers(first, second), *detail]
+    total = sum(each.weight for each in evidence)
+    why = max(evidence, key=lambda each: each.weight * total).why if total else ""
+    preference = total / (abs(total) + _HALF_SURE)
+    if change is not None:
+        return Comparison("similar" if change in _SIMILAR else "edited", change.value, preference, why, False, False)
+    lead = sum(each.weight for each in detail)
+    is_reduced = any(file.planes[0].size < file.pixels for file in (first, second))
+    if not (pair.is_resized or is_reduced) and (pair.is_exact or pair.fine.noise < _NO_LOSS):
+        lead = 0
+    return Comparison(
+        "copy", "", preference, why, lead >= 0 and _holds(first, second), lead <= 0 and _holds(second, first)
+    )
+
+
+def _turned(planes: Planes, turn: Turn) -> Planes:
+    return tuple(map(turn.apply, planes))
+
+
+def _header_change(first: ImageFile, second: ImageFile) -> Change | None:
+    if first.taken and second.taken:
+        has_fractions = first.fraction is not None and second.fraction is not None
+        if first.taken != second.taken or (has_fractions and first.fraction != second.fraction):
+            return Change.TIME
+    return Change.FRAMES if first.frames != second.frames else None
+
+
+def _later_change(first: ImageFile, second: ImageFile, turn: Turn, boxes: tuple[Array, Array]) -> Change | None:
+    if first.frames > MOST_FRAMES:
+        return Change.UNCHECKED
+    pixels, compared = max(first.pixels, second.pixels), 1
+    try:
+        for ours, theirs in zip(first.later_frames(), second.later_frames(), strict=False):
+            pixels += max(ours[0].size, theirs[0].size)
+            if pixels > MOST_ANIMATION_PIXELS:
+                break
+            if FramePair(ours, _turned(theirs, turn), boxes).change:
+                return Change.FRAMES
+            compared += 1
+    except UnreadableImageError:
+        return Change.UNCHECKED
+    return None if compared == first.frames else Change.UNCHECKED
+
+
+def _holds(file: ImageFile, other: ImageFile) -> bool:
+    """Whether the file has the other's depth and capture time."""
+    return file.bits >= other.bits and (file.taken is not None or other.taken is None)

@@ -1,0 +1,79 @@
+"""What sort of change lies between two aligned pictures that are not copies."""
+
+import cv2
+import numpy as np
+
+from scenedex_workers.arrays import Array
+from scenedex_workers.vision.planes import Planes, blur, reduce, reduction, sample
+
+_TEXT_PIXELS = 500_000  # The most at which text is looked for. A page's lines are still strokes there.
+_TEXT_WINDOW = 21  # Pixels on a side, about two lines of such text.
+_STROKE = 20  # Levels from the ground. Light grey text, reduced, stands out by this much.
+_EVEN = 2  # Levels from the ground within which a pixel is part of it.
+_MARK_SHARE = 0.3  # Of the largest change, above which a pixel is part of the mark.
+_MARK_GAP = np.ones((5, 5), np.uint8)  # Holes in a mark up to this size are filled.
+_CLIPPED = 4  # Levels from black or white, within which JPEG leaves what was clipped.
+_VIVID = 16  # Levels of chroma above which a hue is well defined, whatever the white balance.
+_OTHER_HUE = np.cos(np.radians(20))  # Tone curves turn a vivid hue by less, until a channel clips.
+
+
+def text_share(luma: Array) -> float:
+    """The share of the strokes that lie on an even ground: most in forms and screenshots, few in photos."""
+    luma = reduce(luma, reduction(luma.shape, _TEXT_PIXELS))
+    distance = cv2.absdiff(luma, cv2.resize(cv2.medianBlur(luma[::4, ::4], 5), luma.shape[::-1]))
+    is_even = cv2.blur((distance <= _EVEN) * np.uint8(255), (_TEXT_WINDOW, _TEXT_WINDOW)) > 0.4 * 255
+    strokes = distance > _STROKE
+    return int(np.count_nonzero(strokes & is_even)) / max(int(np.count_nonzero(strokes)), 1)
+
+
+def outline_shares(first: Planes, second: Planes) -> tuple[float, float]:
+    """How much of the outline of the change is an edge in the first picture alone, and in the second alone.
+
+    A mark's outline is an edge only where the mark is. A thing that moved, or was replaced, has edges in both.
+    """
+    ours, theirs = (blur(cv2.merge(planes[:3]), 1) for planes in (first, second))
+    size = cv2.transform(cv2.absdiff(ours, theirs), np.ones((1, 3)))
+    changed = cv2.morphologyEx((size > _MARK_SHARE * size.max()).view(np.uint8), cv2.MORPH_CLOSE, _MARK_GAP)
+    outline = np.flatnonzero(cv2.morphologyEx(changed, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    our_slopes, their_slopes = (_slopes(image, outline) for image in (ours, theirs))
+    weights = ((their_slopes - our_slopes) ** 2).sum(1)
+    gain = (their_slopes**2 - our_slopes**2).sum(1)
+    total = weights.sum() + 1e-6
+    return float(weights[gain < -weights / 3].sum() / total), float(weights[gain > weights / 3].sum() / total)
+
+
+def _slopes(image: Array, places: Array) -> Array:
+    """(N, 6): each plane's slope along x and y at N flat indices. Chroma varies less, so counts double."""
+    pixels = image.reshape(-1, 3)
+    slopes = [
+        pixels.take(places + step, 0, mode="clip") - pixels.take(places - step, 0, mode="clip")
+        for step in (1, image.shape[1])
+    ]
+    return np.asarray(np.hstack(slopes) * np.tile([1, 2, 2], 2))
+
+
+def clipped_share(planes: Planes) -> float:
+    """The share of the red, green and blue samples that are at black or white."""
+    rgb = cv2.cvtColor(np.stack([sample(plane) for plane in planes[:3]], -1)[None], cv2.COLOR_YCrCb2RGB)
+    return float(((rgb < _CLIPPED) | (rgb > 255 - _CLIPPED)).mean())
+
+
+def colourfulness(planes: Planes) -> float:
+    """The mean distance of the chroma from its own mean, in levels. About 0 for a grey or evenly tinted picture."""
+    chroma = _chroma(planes)
+    return float(abs(chroma - chroma.mean()).mean())
+
+
+def is_recoloured(first: Planes, second: Planes) -> bool:
+    """Whether most of what changed colour is vivid in both and has another hue, while the ground kept its own."""
+    ours, theirs = _chroma(first), _chroma(second)
+    change = abs(theirs - ours)
+    changed = change > _VIVID / 2
+    is_vivid = np.minimum(abs(ours), abs(theirs)) > _VIVID
+    turned = changed & is_vivid & ((ours * theirs.conj()).real < _OTHER_HUE * abs(ours * theirs))
+    return bool(turned.sum() > max(0.6 * changed.sum(), 0.01 * changed.size) and (change < _EVEN).mean() > 0.2)
+
+
+def _chroma(planes: Planes) -> Array:
+    """A sample of the pixels' chroma, as complex numbers."""
+    return np.asarray(sample(planes[1], 4000) + 1j * sample(planes[2], 4000) - (128 + 128j))

@@ -69,8 +69,7 @@ def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Comparison:
     if change is not None:
         return Comparison("similar" if change in _SIMILAR else "edited", change.value, preference, why, False, False)
     lead = sum(each.weight for each in detail)
-    is_reduced = any(file.planes[0].size < file.pixels for file in (first, second))
-    if not (pair.is_resized or is_reduced) and (pair.is_exact or pair.fine.noise < _NO_LOSS):
+    if not (pair.is_resized or first.is_reduced or second.is_reduced) and (pair.is_exact or pair.fine.noise < _NO_LOSS):
         lead = 0
     return Comparison(
         "copy", "", preference, why, lead >= 0 and _holds(first, second), lead <= 0 and _holds(second, first)

@@ -17,7 +17,7 @@ TEXT_PIXELS = 9_000_000  # The same for pages and screens: A4 at 300 dots per in
 
 # The rest were set between what copies and edits of photos reach. The benchmark measures what they find together.
 _TEXT = 0.6  # `text_share`. Photos stay under 0.3, and forms and screens over 0.8.
-_TONE = (0.9, 1.0)  # Levels of luma, and of chroma. JPEG at quality 25 shifts them by 0.6 and 0.8.
+_TONE = (0.7, 0.85)  # Levels of luma, and of chroma. JPEG at quality 25 shifts them by 0.6 and 0.8.
 _SOFTENING = (0.25, 0.4)  # Square pixels at one size, and after resizing. A blur of radius 0.7 is 0.5.
 _OUTLIER = 6.0  # Multiples of a square's noise. Copies stay under 5, and the faintest marks are over 8.
 _TEXT_OUTLIER = 3.5  # The same for text, where one changed digit can be as low as 3.6.
@@ -25,6 +25,8 @@ _PEAK = 24  # Levels that no noise excuses. JPEG at quality 25 reaches 14.
 _TEXT_PEAK = 6  # The same for text. A small grey digit, halved in size, changes by 8 or so.
 _GREY = 0.5  # Levels of `colourfulness`.
 _TWO_SIDED = 0.3  # Of a change's outline that each picture owns, where something was replaced or has moved.
+_TEXT_TWO_SIDED = 0.1  # The same for text. Other words give 0.3 or more, and a stamp next to none.
+_BALANCED = 0.2  # `sign_balance`. A thing that moves gives about 1, and a watermark or band about 0.
 
 
 class Change(Enum):
@@ -116,24 +118,34 @@ class FramePair:
             return Change.HUE
         # Chroma is stored coarsely, and a faint mark stands out from the noise only at a coarse scale.
         luma, red, blue = (measure(reduce(ours[i], 2), reduce(theirs[i], 2), sigma=1.5) for i in range(3))
-        is_softened = abs(self.fine.softening) > _SOFTENING[self.is_resized]
-        overall: Change | None
+        if self.is_text and self.fine.peak > _PEAK and self.fine.outlier > _OUTLIER and self._is_replaced():
+            return Change.CONTENT  # Ahead of the tones, since a codec may shift an even ground by a level.
+        if abs(self.fine.softening) > _SOFTENING[self.is_resized]:
+            return Change.SHARPNESS
         if luma.tone > _TONE[0] or max(red.tone, blue.tone) > _TONE[1]:
-            overall = Change.TONE
-        else:
-            overall = Change.SHARPNESS if is_softened else None
-        if overall is None and any(map(self._stands_out, (self.fine, luma, red, blue))):
-            is_replaced = min(self.outline_shares) > _TWO_SIDED
-            return Change.CONTENT if is_replaced else Change.MARK
-        return overall or self._transparency_change()
+            return Change.TONE
+        if any(map(self._stands_out, (self.fine, luma, red, blue))):
+            return Change.CONTENT if self._is_replaced() else Change.MARK
+        return self._transparency_change()
+
+    def _is_replaced(self) -> bool:
+        """Whether each has something that the other lacks. A mark only adds, and mostly lightens or darkens."""
+        if self.is_text:
+            return min(self.outline_shares) > _TEXT_TWO_SIDED
+        ours, theirs = self.aligned
+        return min(self.outline_shares) > _TWO_SIDED and changes.sign_balance(ours[0], theirs[0]) > _BALANCED
 
     def _transparency_change(self) -> Change | None:
         ours, theirs = self.aligned
         if len(ours) == len(theirs) == 3:
             return None
         opaque = np.full_like(ours[0], 255)
-        alpha = measure((*ours, opaque)[3], (*theirs, opaque)[3], sigma=1)
-        return Change.TRANSPARENCY if alpha.tone > _TONE[0] or self._stands_out(alpha) else None
+        our_alpha, their_alpha = (*ours, opaque)[3], (*theirs, opaque)[3]
+        alpha = measure(our_alpha, their_alpha, sigma=1)
+        if alpha.tone <= _TONE[0] and abs(alpha.softening) <= _SOFTENING[1] and not self._stands_out(alpha):
+            return None
+        is_other_shape = min(changes.outline_shares((our_alpha,) * 3, (their_alpha,) * 3)) > _TEXT_TWO_SIDED
+        return Change.CONTENT if is_other_shape else Change.TRANSPARENCY
 
     def _stands_out(self, difference: Difference) -> bool:
         outlier, peak = (_TEXT_OUTLIER, _TEXT_PEAK) if self.is_text else (_OUTLIER, _PEAK)

@@ -8,22 +8,24 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates.frames import Change, FramePair
 from scenedex_workers.media.files import ImageFile
-from scenedex_workers.vision.changes import clipped_share
+from scenedex_workers.vision.changes import clipped_share, mark_contrast
 from scenedex_workers.vision.overlap import WHOLE
 from scenedex_workers.vision.planes import Turn
-from scenedex_workers.vision.provenance import Lattice, fine_gain, rounding_ratio
+from scenedex_workers.vision.provenance import Lattice, fine_gain, rounding_misfit
 
-# Weights, ordered by how seldom each kind of evidence misled on edits of photos. A sum of 1 is right nine times in ten.
+# Weights, ordered by how seldom each kind of evidence misled on edits of photos.
 _CERTAIN = 10.0  # What cannot be made up again: colour, transparency, frames, the edges of the picture.
 _MARK = 6.0
 _METADATA = 3.0
+_SHARPNESS = 3.0
 _DESCENT = 2.5
 _LIKELY = 1.0
 _HINT = 0.2
 
-_EXPLAINED = 0.35  # The |log| of a rounding ratio, within which the file may have been saved from the other.
+_EXPLAINED = 0.04  # The `rounding_misfit` at which a file is as likely as not to have been saved from the other.
 _ENLARGED = 1.08  # `fine_gain` of the smaller. Shrinking leaves it under 1, and enlarging puts it at 1.2 or more.
-_BLURRED = 0.2  # `fine_gain` of the softer. Undoing a sharpening leaves about 0.4, and a blur of radius 1 under 0.15.
+_BLURRED = 0.25  # `fine_gain` of the softer. Undoing a sharpening leaves about 0.4, and a blur of radius 1 under 0.15.
+_BOLD = 100  # Levels. The outline of a fainter mark counts for less, since texture can pass for it.
 _CLIPPED = 0.005  # The share of the samples by which clipping must differ.
 
 
@@ -41,9 +43,11 @@ def _for_greater(first: float, second: float, weight: float, why: str) -> Eviden
 
 def of_detail(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) -> list[Evidence]:
     """Which was resized or saved from which. `turn` is what `pair` has done to the second."""
-    if pair.is_exact and first.planes[0].size == first.pixels and second.planes[0].size == second.pixels:
+    if pair.is_exact and not (first.is_reduced or second.is_reduced):
         # A lossy format cannot repeat given pixels, so it had them first.
         return [_for_greater(second.lossless, first.lossless, _DESCENT, "the other was saved from it")]
+    if first.palette != second.palette and not pair.is_resized:
+        return [_for_greater(second.palette, first.palette, _DESCENT, "it has more colours")]
     ours = _mismatch(first, Turn(), pair.first[0], pair.second[0], pair.boxes)
     theirs = _mismatch(second, turn, pair.second[0], pair.first[0], pair.boxes[::-1])
     descent = Evidence(_DESCENT * (ours - theirs), "the other was saved from it")
@@ -51,8 +55,16 @@ def of_detail(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) 
         size.prod() * file.pixels / file.planes[0].size for size, file in zip(pair.sizes, (first, second), strict=True)
     ]
     if math.isclose(*areas, rel_tol=0.01):
-        return [descent, _for_greater(_coarseness(second), _coarseness(first), _HINT, "it is less compressed")]
+        finer = _for_greater(_coarseness(second), _coarseness(first), _HINT, "it is less compressed")
+        if first.steps is None and second.steps is None and pair.change is None:
+            return [finer]  # A lossless file that was saved from the other would have its very pixels.
+        if first.steps is not None and second.steps is not None and pair.change is Change.TONE:
+            # Had the coarser been saved from the finer, `descent` would show it. The reverse is easily lost in an edit.
+            return [descent, Evidence(-2 * finer.weight, descent.why)]
+        return [descent, finer]
     larger = _for_greater(areas[0], areas[1], _LIKELY, "it has more detail")
+    if (first if larger.weight > 0 else second).is_reduced:
+        return [larger]  # Its finest detail was not decoded, so is taken to be real.
     if _gain(pair, of_first=larger.weight < 0) > _ENLARGED:
         larger = Evidence(-larger.weight, "the other is enlarged")
     elif larger.weight * descent.weight > 0:
@@ -71,9 +83,10 @@ def of_edits(pair: FramePair) -> list[Evidence]:
         evidence.append(_for_greater(len(pair.first), len(pair.second), _CERTAIN, "it has transparency"))
     elif pair.change is Change.MARK:
         ours, theirs = pair.outline_shares
-        evidence.append(Evidence(_MARK * (theirs - ours), "it has no mark"))
+        lean = (theirs - ours + mark_contrast(pair.aligned[0][0], pair.aligned[1][0])) / 2
+        evidence.append(Evidence(_MARK * min(pair.fine.peak / _BOLD, 1) * lean, "it has no mark"))
     elif pair.change is Change.SHARPNESS:
-        sharper = math.copysign(2 * _LIKELY, pair.fine.softening)
+        sharper = math.copysign(_SHARPNESS, pair.fine.softening)
         is_blurred = _gain(pair, of_first=sharper < 0) < _BLURRED
         evidence.append(
             Evidence(sharper, "it is sharper") if is_blurred else Evidence(-sharper, "the other is sharpened")
@@ -96,13 +109,13 @@ def of_headers(first: ImageFile, second: ImageFile) -> list[Evidence]:
 
 def _mismatch(file: ImageFile, turn: Turn, luma: Array, source: Array, boxes: tuple[Array, Array]) -> float:
     """From 0, if the file's own rounding is all that parts it from a remake out of the source, to 1."""
-    ratio = None
+    misfit = None
     if file.steps is not None:
         lattice = Lattice(file.steps).turned(file.turn, file.planes[0].shape).turned(turn, luma.shape)
-        ratio = rounding_ratio(luma, source, boxes, lattice)
-    elif file.lossless and not file.palette:
-        ratio = rounding_ratio(luma, source, boxes, None)
-    return 0.5 if ratio is None else math.tanh(abs(math.log(max(ratio, 0.01))) / _EXPLAINED * math.atanh(0.5))
+        misfit = rounding_misfit(luma, source, boxes, lattice)
+    elif file.lossless:
+        misfit = rounding_misfit(luma, source, boxes, None)
+    return 0.5 if misfit is None else misfit / (misfit + _EXPLAINED)
 
 
 def _gain(pair: FramePair, *, of_first: bool) -> float:

@@ -39,6 +39,10 @@ class ImageFile:
     fraction: float | None
     camera: str | None
 
+    @property
+    def is_reduced(self) -> bool:
+        return self.planes[0].size < self.pixels
+
     def later_frames(self) -> Iterator[Planes]:
         """Raises UnreadableImageError at a damaged one, and at a JPEG's second, which is not decoded."""
         image = decode(self.data, most_pixels=MOST_PIXELS).original if self.frames > 1 else None

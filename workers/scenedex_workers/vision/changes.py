@@ -52,6 +52,26 @@ def _slopes(image: Array, places: Array) -> Array:
     return np.asarray(np.hstack(slopes) * np.tile([1, 2, 2], 2))
 
 
+def mark_contrast(first: Array, second: Array) -> float:
+    """From -1, if the changed pixels stand out from those around them only in the first plane, to 1 for the second.
+
+    A translucent mark flattens the texture under it, which misleads `outline_shares` but not this.
+    """
+    change = blur(second, 0.7) - blur(first, 0.7)
+    changed = np.sign(change) * (abs(change) > _MARK_SHARE * abs(change).max())
+    weights = changed - blur(changed, 2)
+    ours, theirs = float((weights * first).sum()), float((weights * second).sum())
+    return (abs(theirs) - abs(ours)) / (abs(theirs - ours) + 1e-6)
+
+
+def sign_balance(first: Array, second: Array) -> float:
+    """Of how much the change lightens and how much it darkens, the lesser as a share of the greater."""
+    change = blur(second, 1) - blur(first, 1)
+    least = _MARK_SHARE * abs(change).max()
+    less, more = sorted([change[change > least].sum(), -change[change < -least].sum()])
+    return float(less / (more + 1e-6))
+
+
 def clipped_share(planes: Planes) -> float:
     """The share of the red, green and blue samples that are at black or white."""
     rgb = cv2.cvtColor(np.stack([sample(plane) for plane in planes[:3]], -1)[None], cv2.COLOR_YCrCb2RGB)

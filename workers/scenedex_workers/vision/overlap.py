@@ -20,9 +20,10 @@ _STEPS = 6  # The most refining steps at one size. Two or three are usual.
 _SETTLED = 0.05  # Pixels. A step this small ends the refining.
 _SAME_EDGE = 0.75  # Pixels of the smaller picture. Some resizers shift by a half, and the least crop is one.
 _WHOLE_PIXEL = 0.3  # Pixels. An edge this near to a pixel's edge is taken to lie on it.
-_SEAM = 2  # Pixels on each side of padding's edge in which resizing and chroma subsampling mix the two.
-_PLAIN_PEAK = (7, 12, 12, 7)  # Levels by plane that padding may vary by, blurred. JPEG rings that much beside an edge.
-_PLAIN_MEAN = 1.0  # Levels of luma that it may vary by on average. Clear sky varies by more.
+_SEAM = 3  # Pixels on each side of padding's edge in which resizing and chroma subsampling mix the two.
+_RINGING = 8  # Pixels beyond the seam, a JPEG's block, in which padding may vary twice as much.
+_PLAIN_PEAK = (6, 10, 10, 6)  # Levels by plane that padding may vary by, blurred. Faint small text gives 10.
+_PLAIN_MEAN = 1.0  # Levels of luma that its outermost line may vary by on average. Clear sky varies by more.
 
 
 def turn_of(warp: Array) -> tuple[Turn, Array]:
@@ -64,9 +65,9 @@ def has_plain_margins(planes: Planes, box: Array) -> bool:
         ):
             if margin.size:
                 outer = np.ascontiguousarray(margin[: max(len(margin) - _SEAM, 1)])
-                level = np.bincount(outer[0]).argmax()
-                variation = abs(blur(outer, 1.2) - np.float32(level))
-                if variation.max() > peak or (plane is planes[0] and variation.mean() > _PLAIN_MEAN):
+                variation = abs(blur(outer, 1.2) - np.float32(np.bincount(outer[0]).argmax()))
+                variation[-_RINGING:] /= 2
+                if variation.max() > peak or (plane is planes[0] and variation[0].mean() > _PLAIN_MEAN):
                     return False
     return True
 

@@ -12,7 +12,8 @@ from scenedex_workers.vision.planes import Turn, blur, quantile, robust_fit, wit
 
 _WINDOW = 192  # Pixels on a side of the middle part that is examined. Its 576 blocks give a rank to a few per cent.
 _FEWEST_LEVELS = 24  # Non-zero DCT levels, below which a window tells nothing.
-_RANK = 0.7  # Of the errors. Higher ranks are taken by clipped and marked blocks.
+_SLACK = 0.7  # Levels of error beyond half a step, from rounding the pixels before and after an edit.
+_EVEN_ERROR = 0.34  # Steps. 70% of even rounding errors are under 0.35.
 _BLURS = (0.7, 1.4, 2.8)  # Pixels. Sums of these match common blurs and sharpenings.
 _BAND = (0.7, 0.95)  # Of the smaller picture's highest frequency. Every smooth resampler weakens these.
 
@@ -40,11 +41,11 @@ class Lattice:
         return Lattice(self.steps.T if turn.transpose else self.steps, origin)
 
 
-def rounding_ratio(luma: Array, source: Array, boxes: tuple[Array, Array], lattice: Lattice | None) -> float | None:
-    """How far a picture is from the best remake of it from `source`, as a multiple of its own rounding error.
+def rounding_misfit(luma: Array, source: Array, boxes: tuple[Array, Array], lattice: Lattice | None) -> float | None:
+    """How badly a picture's own rounding explains its distance from the best remake of it out of `source`.
 
-    It is 1 if it was saved from the source, toned, filtered or resized, since rounding is then all that parts them.
-    A JPEG's own descendant is nearer or further. Without a lattice, the picture is lossless, and 1 is the least.
+    It is 0 if the picture was saved from the source, toned, filtered or resized: its DCT coefficients then err evenly
+    by up to half a step. A JPEG's own descendant is nearer or further. A lossless picture has no lattice.
     None if there is too little to go by.
     """
     size, origin = np.array(luma.shape[::-1]), np.array(lattice.origin if lattice else (0, 0))
@@ -67,8 +68,9 @@ def rounding_ratio(luma: Array, source: Array, boxes: tuple[Array, Array], latti
     remakes = np.stack([(_coefficients(each) / steps).take(used) for each in _remakes(source, edges, window)])
     target, design = levels - remakes[0], np.vstack([remakes[:1], remakes[1:] - remakes[0]])
     errors = abs(target - robust_fit(design, target, ridge=0.1) @ design)
-    ratio = quantile(errors, _RANK) / (_RANK / 2)
-    return ratio if lattice else max(ratio, 1)
+    too_far = np.log(max(quantile(errors / (0.5 + _SLACK / steps[used % 63]), 0.93), 1))
+    too_near = -np.log(np.clip(quantile(errors, 0.7) / _EVEN_ERROR, 0.01, 1)) if lattice else 0
+    return float(too_far + too_near)
 
 
 def _remakes(source: Array, edges: Array, window: Array) -> list[Array]:

@@ -14,6 +14,7 @@ from pictures import save, scene, write_scenes
 from product import answer
 from services import Server, Worker, wait_until
 
+from scenedex import Collection, Filter
 from scenedex.web import guards
 from scenedex_storage.format import bundle
 from scenedex_storage.format.columns import Ragged
@@ -177,3 +178,18 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
     result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout[-4000:]
     assert "Traceback" not in client.server.output
+
+
+def test_decisions_are_stored_and_a_move_is_undone_only_under_the_roots(client, store, source, tmp_path):
+    collection, keeper = Collection(store), save(scene(99), source / "keeper.jpg")
+    twin, here = save(scene(99), source / "twin.jpg"), Filter(under=str(source))
+    collection.ingest(source, fit=False)
+    ids = [image.id for image in collection.list(here)]
+    assert client.post("/api/decisions", json={"keep": [str(keeper)]}).status_code == 404
+    assert client.post("/api/decisions", json={"different": ids}).status_code == 400
+    assert client.post("/api/decisions", json={"keep": ids[:1], "drop": ids[1:]}).json() == {"changed": 2}
+    [group] = ended(client, client.post("/api/duplicates", params={"similar": True, "under": str(source)}))["result"]
+    assert [image["decision"] for image in group["images"]] == ["keep", "drop"]
+    for folder, status in ((source / "moved", 200), (tmp_path / "outside", 409)):
+        assert collection.move_duplicates(folder, filter=here).moved == 1
+        assert (client.post("/api/undo").status_code, twin.exists()) == (status, status == 200)

@@ -1,5 +1,6 @@
 """The web page, in headless Chromium."""
 
+import json
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from product import held, require_program
 from services import Server, Worker
 
 from scenedex import Collection
+from scenedex_storage.format import records
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -129,6 +131,27 @@ def test_ingesting_and_reviewing_duplicates_on_a_phone(visit, tmp_path, source):
     expect(page.get_by_role("status")).to_contain_text("1 image removed")
     assert held(Collection(tmp_path / "store")) == {str(original): MARKUP}
     assert (source / "small.jpg").exists()
+
+
+def test_only_copies_are_swept_and_keeping_is_stored(visit, collection, source, tmp_path):
+    keeper = save(scene(0), source / "0.jpg")
+    files = [keeper, *(shutil.copy(keeper, source / f"{index}.jpg") for index in (1, 2, 3))]
+    collection.ingest(source, fit=False)
+    page = visit(tmp_path / "store")
+    [group] = json.loads(records.dump(collection.duplicates()))
+    group["images"].sort(key=lambda image: image["path"])
+    group["kind"] = group["images"][3]["kind"] = "edited"
+    group["images"][3]["reason"] = MARKUP
+    page.route("**/api/jobs/found", lambda route: route.fulfill(json={"state": "done", "result": [group]}))
+    page.evaluate("location.hash = '#/duplicates?job=found'")
+    expect(page.get_by_role("heading", name="Edits of one picture")).to_be_visible()
+    expect(page.locator(".card").last).to_contain_text(MARKUP)
+    page.get_by_role("button", name="Keep this").nth(1).click()
+    expect(page.get_by_role("button", name="Keeping")).to_be_focused()
+    page.get_by_role("button", name="Remove only the copies").click()
+    expect(page.locator(".card")).to_have_count(3)
+    assert set(held(collection)) == {str(files[index]) for index in (0, 1, 3)}
+    assert collection.history()[1].summary == f"chose to keep {files[1]}"
 
 
 def test_signing_in_and_watching_workers(visit, store, source, broker, tmp_path):

@@ -182,3 +182,23 @@ def test_decisions_show_in_the_listing_the_report_and_the_exports(collection, so
     run("export", "duplicates", tmp_path / "outside.parquet", "--against", outside)
     [row] = pyarrow.parquet.read_table(tmp_path / "outside.parquet").to_pylist()
     assert (row["query"], row["path"], row["member_kind"]) == (str(outside), str(other), "identical")
+
+
+def test_a_decision_follows_a_second_rename_without_a_prune(collection, source, ingest):
+    collection.decide(drop=source / "in/b.jpg")
+    for old, new in ("bq", "qr"):
+        (source / f"in/{old}.jpg").rename(source / f"in/{new}.jpg")
+        ingest(prune=False)
+    assert decided(collection) == {"r": "drop"}
+
+
+def test_a_backup_of_the_keeper_is_not_taken_for_its_deleted_twin(collection, source, ingest):
+    (source / "old").mkdir()
+    twin = shutil.copy2(source / "in/x.jpg", source / "old/x.jpg")
+    ingest()
+    collection.decide(drop=twin)
+    shutil.copy2(source / "in/x.jpg", source.parent / "x.jpg")
+    os.unlink(twin)
+    ingest()
+    collection.ingest(source.parent / "x.jpg", fit=False)
+    assert decided(collection) == {}

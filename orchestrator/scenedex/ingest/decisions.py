@@ -55,32 +55,32 @@ def _pairs(catalog: Catalog, arrived: Array, moved: Array, is_gone: Callable[[st
     decided = np.flatnonzero(catalog.attribute("decided_in"))
     decided = decided[np.isin(catalog.attribute("decided_on", decided), catalog.attribute("hash", arrived))]
     rows = catalog.records(decided, "hash", "decided_on", "state")
-    replaced = rows["hash"] != rows["decided_on"]  # Another content has taken its path.
+    replaced = decided[rows["hash"] != rows["decided_on"]]  # Another content has taken its path.
     removed = [at for at in decided[rows["state"] == State.REMOVED].tolist() if is_gone(catalog.path(at))]
-    # Undecided twins that have moved count too, so that none of them is taken for the decided file.
-    left = np.setdiff1d(np.union1d(moved, np.array(removed, np.int64)), decided[replaced])
-    old = _files(catalog, left[np.isin(catalog.attribute("hash", left), rows["decided_on"])], "hash")
-    old += _files(catalog, decided[replaced], "decided_on")
-    heirs = arrived[np.isin(catalog.attribute("hash", arrived), rows["decided_on"])]
+    left = np.union1d(replaced, np.intersect1d(decided, np.append(moved, np.array(removed, np.int64))))
+    leaving = _files(catalog, left, "decided_on")
+    twins = catalog.with_content(np.unique(catalog.attribute("decided_on", left)), removed_too=True)[1]
+    heirs = np.intersect1d(twins, arrived)
     new = _files(catalog, heirs[decisions_at(catalog, heirs) == 0], "hash")
+    # A new file may as well be another twin, or a copy of one. A decided file's own earlier paths are no twins.
+    own = {(file.content, file.inode, file.stamp) for file in leaving if file.inode}
+    others = _files(catalog, np.setdiff1d(twins, np.union1d(left, arrived)), "hash")
+    old = leaving | {file for file in others if (file.content, file.inode, file.stamp) not in own}
     pairs: dict[_File, _File] = {}
     for sign in _SIGNS:
-        pairs |= _matches(set(old) - pairs.keys(), set(new) - set(pairs.values()), sign)
+        pairs |= _matches(old - pairs.keys(), new - set(pairs.values()), sign)
     # Of a file whose path was taken in this very ingest, the catalog no longer knows the inode or the stamp.
-    swapped = set(np.intersect1d(decided[replaced], arrived).tolist())
-    last = _matches(set(old) - pairs.keys(), set(new) - set(pairs.values()), lambda _: None)
-    pairs |= {before: after for before, after in last.items() if before.position in swapped}
-    return [
-        (one.position, other.position) for one, other in pairs.items() if catalog.attribute("decided_in", one.position)
-    ]
+    swapped = _files(catalog, np.intersect1d(replaced, arrived), "decided_on")
+    pairs |= _matches(swapped - pairs.keys(), new - set(pairs.values()), lambda _: None)
+    return [(before.position, after.position) for before, after in pairs.items() if before in leaving]
 
 
-def _files(catalog: Catalog, positions: Array, content: str) -> list[_File]:
+def _files(catalog: Catalog, positions: Array, content: str) -> set[_File]:
     rows = catalog.records(positions, content, "inode", "stamp").tolist()
-    return [
+    return {
         _File(position, row[0], os.path.basename(path), *row[1:])
         for position, path, row in zip(positions.tolist(), catalog.paths(positions), rows, strict=True)
-    ]
+    }
 
 
 def _matches(old: set[_File], new: set[_File], sign: Callable[[_File], Hashable]) -> dict[_File, _File]:

@@ -299,7 +299,8 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(
             opened.undo()
         assert (tree(source), tree(away), state(opened)) == (files, {}, before)
         assert [edit.kind for edit in opened.history()] == ["decide"]
-    assert step > 8
+        assert not list(tmp_path.glob("[ai]*/**/.scenedex-moving-*"))
+    assert (step > 8, len(tree(away))) == (True, 0 if killed == "undo" else 2)
 
 
 def test_a_stopped_move_is_one_edit_of_what_was_done(collection, away, twins):

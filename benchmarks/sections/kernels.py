@@ -35,7 +35,8 @@ def measure(given, scratch):
             report(name, cost, "ms")
             report(f"{name}: speed beside {peer}", times(theirs, inputs).mean() / cost, "x", least=least)
         paper, rich = (
-            times(Extraction(Recipe(name), Recipe(name).computed_families).add, photos * 4).mean() for name in ("paper", "rich")
+            times(Extraction(Recipe(name), Recipe(name).computed_families).add, photos * 4).mean()
+            for name in ("paper", "rich")
         )
     report("extraction that rich adds to paper", rich - paper, "ms", most=2)
     errors = [

@@ -1,7 +1,7 @@
 """1,000,000 rows derived from real features.
 
 A row's blocks are the mean of three real crops'. It has the first one's thumbnail, its corners
-shifted, and its described corners with random bits flipped. One row in a hundred is left unmixed, and so has nine copies.
+shifted, and its described corners with random bits flipped. One row in a hundred is left unmixed, and has nine copies.
 
 The rows' files do not exist. `duplicates` proposes pairs and judges them by their thumbnails, and then finds
 every file missing. So it chooses no keeper, compares nothing with one, and returns no group.

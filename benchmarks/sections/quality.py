@@ -1,10 +1,7 @@
 """Retrieval, the classifier's shortcuts, and segmentation."""
 
-import io
-import shutil
 from pathlib import Path
 
-import imagehash
 import numpy as np
 import oracles
 from edits import jpeg

@@ -40,7 +40,7 @@ def test_the_index_finds_what_a_scan_does():
     noise = np.packbits(random.random((3000, 64)) < 0.15, axis=1).view(np.uint64).ravel()
     codes, rows = np.tile(queries, 10) ^ noise, random.integers(0, 50, 3000)
     postings, allowed = Postings.of(codes, rows, np.zeros((3000, 4), np.uint8), np.ones((50, 2))), np.arange(50) % 5 > 0
-    ours, theirs, _ = _matches(queries, postings.codes, postings.starts, postings.rows, allowed)
+    ours, theirs, _ = _matches(queries, postings.codes, postings.starts, postings.rows, allowed, 32)
     differences, bits = queries[:, None] ^ postings.codes, int(np.log2(len(postings.starts) - 1))
     near = (np.bitwise_count(differences) <= _FARTHEST) & (np.bitwise_count(differences >> np.uint64(64 - bits)) <= 1)
     expected = np.argwhere(near & allowed[postings.rows]).tolist()

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from scenedex.cli import terminal
-from scenedex.cli.options import STORE, Against, Broker, Json, Report, Similar, Store, collection, with_records
+from scenedex.cli.options import STORE, Against, Broker, Json, Report, Similar, Store, Workers, collection, with_records
 from scenedex.output.duplicates import notes
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.errors import UsageError
@@ -35,6 +35,7 @@ def duplicates(
     ] = None,
     forget: Annotated[list[str] | None, Option(metavar="IMAGE", help="Forget the decisions about this.")] = None,
     report: Report = None,
+    workers: Workers = None,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -49,7 +50,7 @@ def duplicates(
         return
     if against and move_to is not None:
         raise UsageError("--move-to moves duplicates within the collection, so it cannot go with --against")
-    with collection(store, broker) as opened:
+    with collection(store, broker, workers) as opened:
         moved = None if move_to is None else opened.move_duplicates(move_to, similar=similar, filter=filter)
         groups = moved.groups if moved else opened.duplicates(against=against or None, similar=similar, filter=filter)
         if json:

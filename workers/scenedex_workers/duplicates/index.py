@@ -14,6 +14,8 @@ from scenedex_workers.media.thumbnails import gray_of
 from scenedex_workers.vision.keypoints import Keypoints, keypoints
 from scenedex_workers.vision.voting import Postings, candidates
 
+_ALL_FLIPS = 32  # Bits of the key that are each tried flipped: more than any key has.
+_FEW_FLIPS = 6  # At half the cost, this finds light edits as surely, and fewer small crops and screenshots.
 _LEAST_SCORE = 1.5  # About three weak matches. On the tuning edits, 99% of true pairs score more.
 
 
@@ -82,11 +84,13 @@ def merged(tables: list[Table], keep: Array | None = None) -> Table:
     return {"hash": hashes} | vars(Postings.of(**joined, shapes=shapes))
 
 
-def look_up(query: Keypoints, parts: Sequence[Part], allowed: Sequence[Array], count: int) -> list[Candidate]:
+def look_up(
+    query: Keypoints, parts: Sequence[Part], allowed: Sequence[Array], count: int, *, quick: bool = False
+) -> list[Candidate]:
     """The best `count` contents, best first, among the rows that each part's mask allows."""
     found: dict[int, Candidate] = {}
     for part, mask in zip(parts, allowed, strict=True):
-        best = candidates(query, part.postings, mask, count)
+        best = candidates(query, part.postings, mask, count, _FEW_FLIPS if quick else _ALL_FLIPS)
         for content, score, warp in zip(part.hashes[best.rows].tolist(), best.scores.tolist(), best.warps, strict=True):
             if score >= _LEAST_SCORE:
                 found.setdefault(content, Candidate(content, score, warp))

@@ -21,7 +21,7 @@ _MOST_MISFIT = 0.18  # up to this.
 _FEWEST_IN_PART = 24  # Blocks in the part of a picture that was pasted into another.
 _PART_SHARE = 0.9
 _UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
-_ROUGHNESS = 0.035  # How far a proposed warp may be off, as a share of a side.
+_ROUGHNESS = 0.025  # How far a proposed warp may be off, as a share of a side.
 
 _TIMES_DIFFER = "the capture times differ"
 _OTHER_SHOT = "it is another shot, or has other content"
@@ -33,7 +33,7 @@ _SURE = 0.9  # The preference for the picture that another was cut from, or set 
 def may_be_edit(warp: Array) -> bool:
     """Whether one frame lies within the other, apart from the corners that a tilt cuts off."""
     lean = warps.lean(warp)
-    return min(map(warps.overhang, (warp, warps.inverse(warp)))) < _ROUGHNESS + (lean if lean > _ROUGHNESS / 2 else 0)
+    return min(map(warps.overhang, (warp, warps.inverse(warp)))) < _ROUGHNESS + (lean if lean > _ROUGHNESS else 0)
 
 
 def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignment | None]:

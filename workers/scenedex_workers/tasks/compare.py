@@ -17,6 +17,7 @@ from scenedex_workers.tasks.running import reset_deadline
 from scenedex_workers.vision.keypoints import THOROUGH, keypoints
 
 _PROPOSED = 24  # Contents for each picture. A larger group is reached through its members.
+_MANY = 30_000  # Contents in the index, past which each is looked up in fewer of its buckets.
 _LOADED = 512  # Stored thumbnails that a task keeps decoded.
 
 
@@ -41,10 +42,11 @@ def propose(request: messages.Propose, objects: Objects) -> messages.Proposed:
             queries.append((picture.hash, keypoints(Loaded.of(objects, picture).sharpest, THOROUGH)))
         except UnreadableImageError as error:
             unreadable.append(str(error))
+    quick = not request.outside and sum(map(len, allowed)) > _MANY
     pairs = [
         Pair(content, found.hash, tuple(found.warp.round(4).ravel().tolist()))
         for content, query in queries
-        for found in index.look_up(query, parts, allowed, _PROPOSED + 1)
+        for found in index.look_up(query, parts, allowed, _PROPOSED + 1, quick=quick)
         if found.hash != content and (request.similar or may_be_edit(found.warp))
     ]
     return messages.Proposed(pairs, unreadable)

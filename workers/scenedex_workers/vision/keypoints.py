@@ -30,6 +30,8 @@ _MARGIN = 8  # Pixels at the edge in which no corner is taken. The rest of a pat
 _WEAKEST = 10.0  # Harris response.
 _REACH = 16.0  # Pixels. Being the strongest corner over a greater distance counts no more.
 _STRENGTH_POWER = 0.25  # The weight of a corner's response against its squared distance to a stronger one.
+_EVEN = 12  # Grey levels, within which a row or a column of padding stays.
+_MOST_ZOOM = 3  # A picture that is smaller than this beside its padding is taken as it is.
 _FLAT = 0.5  # Grey levels. A patch that varies less has no code.
 
 _GRID = np.array([(x, y) for y in range(1, 5) for x in range(1, 5)], float32) * (GRID_SIDE / 5) - 0.5
@@ -56,23 +58,35 @@ class Keypoints:
 
 def keypoints(gray: Array, counts: dict[int, int] = STORED) -> Keypoints:
     """The described corners of an (H, W) uint8 image: up to `counts[step]` at each step, and 16 on the grid."""
-    longest = max(gray.shape)
-    shape = np.array(gray.shape[::-1]) * SIDE / longest
-    steps = [step for step in counts if SIDE * _scale(step) <= max(1.2 * longest, SIDE)]
-    image = fit_within(gray, max(SIDE, round(SIDE * _scale(steps[0])))).astype(float32)
-    square = cv2.resize(image, (GRID_SIDE, GRID_SIDE), interpolation=cv2.INTER_AREA)
-    found = [_patches(_smooth(square), _GRID, GRID_STEP)]
+    shape = np.maximum(np.rint(np.array(gray.shape[::-1]) * SIDE / max(gray.shape)), 1).astype(np.uint16)
+    square = cv2.resize(gray.astype(float32), (GRID_SIDE, GRID_SIDE), interpolation=cv2.INTER_AREA)
+    found = [_patches(_smooth(square), _GRID, GRID_STEP, np.array([0.0, 0, 1, 1]))]
+    left, top, right, bottom = _within_padding(gray)
+    box, content = np.array([left, top, right, bottom]) / (gray.shape[::-1] * 2), gray[top:bottom, left:right]
+    zoom = round(STEPS_PER_OCTAVE * np.log2(max(gray.shape) / max(content.shape)))
+    steps = [step for step in counts if SIDE * _scale(step) <= max(1.2 * max(content.shape), SIDE)]
+    image = fit_within(content, max(SIDE, round(SIDE * _scale(steps[0])))).astype(float32)
     for step in steps:
-        size = np.rint(shape * _scale(step)).astype(int).tolist()
+        size = [round(side * SIDE / max(content.shape) * _scale(step)) for side in content.shape[::-1]]
         if min(size) <= 2 * _MARGIN:
             break
         image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
         level = _smooth(image)
-        found.append(_patches(level, _spread(_peaks(harris(level)), counts[step]), step))
+        found.append(_patches(level, _spread(_peaks(harris(level)), counts[step]), step - zoom, box))
     patches, places = map(np.concatenate, zip(*found, strict=True))
     textured = patches.std(axis=1) > _FLAT
     codes = np.packbits(patches[textured] @ _BASIS > 0, axis=1).view(">u8").ravel().astype(np.uint64)
-    return Keypoints(codes, places[textured], np.maximum(np.rint(shape), 1).astype(np.uint16))
+    return Keypoints(codes, places[textured], shape)
+
+
+def _within_padding(gray: Array) -> tuple[int, int, int, int]:
+    """The box inside any even border. A letterboxed picture then has the corners of its original."""
+    columns, rows = (np.flatnonzero(np.ptp(gray, axis=axis) > _EVEN) for axis in (0, 1))
+    if len(columns) and len(rows):
+        left, top, right, bottom = int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+        if _MOST_ZOOM * max(right - left, bottom - top) >= max(gray.shape):
+            return left, top, right, bottom
+    return 0, 0, gray.shape[1], gray.shape[0]
 
 
 def _scale(step: int) -> float:
@@ -127,8 +141,8 @@ def _summit(before: float, value: float, after: float) -> float:
 
 
 @kernel
-def _patches(level: Array, points: Array, step: int) -> tuple[Array, Array]:
-    """The samples around each point, turned to its direction, and its place."""
+def _patches(level: Array, points: Array, step: int, box: Array) -> tuple[Array, Array]:
+    """The samples around each point, turned to its direction, and its place. `box` is the level's in the picture."""
     height, width = level.shape
     patches, places = np.empty((len(points), _PATCH * _PATCH), float32), np.empty((len(points), 4), np.uint8)
     for index in range(len(points)):
@@ -140,7 +154,8 @@ def _patches(level: Array, points: Array, step: int) -> tuple[Array, Array]:
                 across, down = float32(column - (_PATCH - 1) / 2), float32(row - (_PATCH - 1) / 2)
                 sample = _between(level, x + across * cosine - down * sine, y + across * sine + down * cosine)
                 patch[row * _PATCH + column] = sample
-        places[index, 0], places[index, 1] = int((x + 0.5) / width * 256), int((y + 0.5) / height * 256)
+        places[index, 0] = int(256 * (box[0] + (box[2] - box[0]) * (x + 0.5) / width))
+        places[index, 1] = int(256 * (box[1] + (box[3] - box[1]) * (y + 0.5) / height))
         places[index, 2], places[index, 3] = step & 255, round(angle * 128 / np.pi) & 255
     return patches, places
 

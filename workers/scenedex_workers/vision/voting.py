@@ -53,10 +53,13 @@ class Candidates:
     warps: Array
 
 
-def candidates(query: Keypoints, postings: Postings, allowed: Array, count: int) -> Candidates:
-    """The `count` pictures, among the rows that the mask allows, whose corners agree best with the query's."""
+def candidates(query: Keypoints, postings: Postings, allowed: Array, count: int, flips: int) -> Candidates:
+    """The `count` pictures, among the rows that the mask allows, whose corners agree best with the query's.
+
+    A match may differ in one of the last `flips` bits of the index's key, which are the least steady.
+    """
     codes = np.concatenate([query.codes, query.codes ^ MIRROR])
-    ours, theirs, weights = _matches(codes, postings.codes, postings.starts, postings.rows, allowed)
+    ours, theirs, weights = _matches(codes, postings.codes, postings.starts, postings.rows, allowed, flips)
     rows = postings.rows[theirs]
     votes = np.bincount(rows, weights)
     voted = np.flatnonzero(votes > 0)
@@ -77,26 +80,20 @@ def candidates(query: Keypoints, postings: Postings, allowed: Array, count: int)
 
 
 @kernel
-def _matches(queries: Array, codes: Array, starts: Array, rows: Array, allowed: Array) -> tuple[Array, Array, Array]:
-    """Indices of near codes, whose first bits differ in one at most. A near and a rare match weighs more."""
-    bits = int(np.log2(len(starts) - 1) + 0.5)
+def _matches(
+    queries: Array, codes: Array, starts: Array, rows: Array, allowed: Array, flips: int
+) -> tuple[Array, Array, Array]:
+    """Indices of the queries and of the codes that are near. A near and a rare match weighs more."""
+    ranges = _buckets(queries, codes, starts, flips)
     ours, theirs = np.empty(len(queries) * _MATCHES, np.int64), np.empty(len(queries) * _MATCHES, np.int64)
     weights, found = np.empty(len(ours)), 0
-    near, distances = np.empty((bits + 1) * _SCANNED, np.int64), np.empty((bits + 1) * _SCANNED, np.int64)
-    ranges, ranks = np.empty((bits + 1, 2), np.int64), np.empty(_FARTHEST + 2, np.int64)
+    near, distances = np.empty((flips + 1) * _SCANNED, np.int64), np.empty((flips + 1) * _SCANNED, np.int64)
+    ranks = np.empty(_FARTHEST + 2, np.int64)
     for index in range(len(queries)):
         query, count = queries[index], 0
-        for probe in range(bits + 1):  # In a loop of its own, so that the reads from memory overlap.
-            flipped = query ^ (uint64(1) << uint64(63 - probe)) if probe < bits else query
-            key = np.int64(flipped >> uint64(64 - bits))
-            start, end = np.int64(starts[key]), np.int64(starts[key + 1])
-            if end - start > _SCANNED:
-                middle = start + np.searchsorted(codes[start:end], flipped)
-                start, end = max(start, middle - _SCANNED // 2), min(end, middle + _SCANNED // 2)
-            ranges[probe, 0], ranges[probe, 1] = start, end
-        for probe in range(bits + 1):
-            start = ranges[probe, 0]
-            bucket = codes[start : ranges[probe, 1]]
+        for probe in range(ranges.shape[1]):
+            start = ranges[index, probe, 0]
+            bucket = codes[start : ranges[index, probe, 1]]
             for offset in range(len(bucket)):
                 distance = count_ones(bucket[offset] ^ query)
                 if distance <= _FARTHEST:
@@ -119,6 +116,23 @@ def _matches(queries: Array, codes: Array, starts: Array, rows: Array, allowed: 
                 ranks[distance] += 1
         found += min(ranks[-1], _MATCHES)
     return ours[:found], theirs[:found], weights[:found]
+
+
+@kernel
+def _buckets(queries: Array, codes: Array, starts: Array, flips: int) -> Array:
+    """For each query, the ranges of `codes` to scan. In a pass of their own, the reads from memory overlap."""
+    bits = int(np.log2(len(starts) - 1) + 0.5)
+    ranges = np.empty((len(queries), min(flips, bits) + 1, 2), np.int64)
+    for index in range(len(queries)):
+        for probe in range(ranges.shape[1]):
+            flipped = queries[index] ^ (uint64(1) << uint64(63 - bits + probe)) if probe else queries[index]
+            key = np.int64(flipped >> uint64(64 - bits))
+            start, end = np.int64(starts[key]), np.int64(starts[key + 1])
+            if end - start > _SCANNED:
+                middle = start + np.searchsorted(codes[start:end], flipped)
+                start, end = max(start, middle - _SCANNED // 2), min(end, middle + _SCANNED // 2)
+            ranges[index, probe, 0], ranges[index, probe, 1] = start, end
+    return ranges
 
 
 @kernel

@@ -14,9 +14,8 @@ def inverse(warp: Array) -> Array:
 
 def composed(first: Array, second: Array) -> Array:
     """The map that applies `first`, and then `second`."""
-    both: Array = second[:, :2] @ first
-    both[:, 2] += second[:, 2]
-    return both
+    ((a, b, x), (c, d, y)), rows = first.tolist(), second.tolist()  # Plain floats are quicker at this size.
+    return np.array([[u * a + v * c, u * b + v * d, u * x + v * y + shift] for u, v, shift in rows])
 
 
 def mapped(warp: Array, points: Array) -> Array:
@@ -29,13 +28,12 @@ def area_ratio(warp: Array) -> float:
 
 def overhang(warp: Array) -> float:
     """How far the first picture reaches outside the second, as a share of the second's side."""
-    return float(abs(mapped(warp, SQUARE) - 0.5).max() - 0.5)
+    return float(max(abs((u + v) / 2 + shift - 0.5) + (abs(u) + abs(v)) / 2 for u, v, shift in warp.tolist()) - 0.5)
 
 
 def lean(warp: Array) -> float:
     """About the sine of the angle to the nearest quarter turn."""
-    rows = np.sort(abs(warp[:, :2]), axis=1)
-    return float((rows[:, 0] / (rows[:, 1] + 1e-9)).max())
+    return float(max(min(abs(u), abs(v)) / (max(abs(u), abs(v)) + 1e-9) for u, v, _ in warp.tolist()))
 
 
 def box_of(points: Array) -> Array:

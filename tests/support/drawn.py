@@ -79,6 +79,17 @@ def screenshot(rng, change):
         yield screen
 
 
+def post(rng, change):
+    """A screen that is mostly a photo, with small grey text under it."""
+    picture, lines = photo(_pick(rng, ["china.jpg", "flower.jpg"])), _lines(rng, 4)
+    size, height = int(rng.integers(12, 20)), int(rng.integers(600, 1000))
+    for each in (lines, _changed(rng, lines, change)):
+        screen = Image.new("RGB", (640, height), "white")
+        screen.paste(picture, (0, 40))
+        ImageDraw.Draw(screen).text((20, 485), "\n".join(each), "grey", _font(size))
+        yield screen
+
+
 def caption(rng, change):
     ground, lines = photo(_pick(rng, ["china.jpg", "flower.jpg"])), _lines(rng, 2)
     size, outline = int(rng.integers(18, 44)), int(rng.integers(1, 3))
@@ -106,8 +117,8 @@ def pairs(count, seed):
     """Yield (name, first file, second file). Both show the same frame, and neither is a copy of the other."""
     for index in range(count):
         rng = np.random.default_rng([seed, index])
-        draw = (form, screenshot, caption, product)[index % 4]
-        change = "colour" if draw is product else ("digit", "word", "content")[index // 4 % 3]
+        draw = (form, screenshot, post, caption, product)[index % 5]
+        change = "colour" if draw is product else ("digit", "word", "content")[index // 5 % 3]
         first, second = draw(rng, change)
         scale = _pick(rng, [1, 1, 1, 0.5, 0.75, 1.25])
         second = _scaled(second, scale, _pick(rng, [Image.LANCZOS, Image.BICUBIC, Image.BILINEAR]))

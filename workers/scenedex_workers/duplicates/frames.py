@@ -9,7 +9,7 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.vision import changes
 from scenedex_workers.vision.differences import Difference, measure
-from scenedex_workers.vision.overlap import at_one_size, has_plain_margins, size_of
+from scenedex_workers.vision.overlap import at_one_size, crop, has_plain_margins, size_of
 from scenedex_workers.vision.planes import Planes, reduce, reduction
 
 PHOTO_PIXELS = 3_200_000  # The most at which photos are compared: 12 megapixels, halved.
@@ -21,10 +21,11 @@ _TONE = (0.7, 0.85)  # Levels of luma, and of chroma. JPEG at quality 25 shifts 
 _SOFTENING = (0.25, 0.4)  # Square pixels at one size, and after resizing. A blur of radius 0.7 is 0.5.
 _OUTLIER = 6.0  # Multiples of a square's noise. Copies stay under 5, and the faintest marks are over 8.
 _TEXT_OUTLIER = 3.5  # The same for text, where one changed digit can be as low as 3.6.
-_PEAK = 24  # Levels that no noise excuses. JPEG at quality 25 reaches 14.
+_PEAK = 20  # Levels that no noise excuses. JPEG at quality 25 reaches 14.
 _TEXT_PEAK = 6  # The same for text. A small grey digit, halved in size, changes by 8 or so.
 _GREY = 0.5  # Levels of `colourfulness`.
-_TWO_SIDED = 0.3  # Of a change's outline that each picture owns, where something was replaced or has moved.
+_BOLD = 55  # Levels of luma. Under this, a photo's texture makes a mark look two-sided.
+_TWO_SIDED = 0.25  # Of a change's outline that each picture owns, where something was replaced or has moved.
 _TEXT_TWO_SIDED = 0.1  # The same for text. Other words give 0.3 or more, and a stamp next to none.
 _BALANCED = 0.2  # `sign_balance`. A thing that moves gives about 1, and a watermark or band about 0.
 
@@ -90,7 +91,12 @@ class FramePair:
     @cached_property
     def fine(self) -> Difference:
         ours, theirs = self.aligned
-        return measure(ours[0], theirs[0], sigma=1)
+        # Text is sought in the larger, since shrinking runs its lines together.
+        larger = int(self.sizes[1].prod() > self.sizes[0].prod())
+        luma = crop((self.first, self.second)[larger][0], self.boxes[larger])
+        luma = reduce(luma, reduction(luma.shape, PHOTO_PIXELS))
+        text = None if self.is_text else changes.text_mask(luma, ours[0].shape)
+        return measure(ours[0], theirs[0], sigma=1, text=text)
 
     @cached_property
     def outline_shares(self) -> tuple[float, float]:
@@ -133,6 +139,8 @@ class FramePair:
         if self.is_text:
             return min(self.outline_shares) > _TEXT_TWO_SIDED
         ours, theirs = self.aligned
+        if self.fine.peak < _BOLD:
+            return False
         return min(self.outline_shares) > _TWO_SIDED and changes.sign_balance(ours[0], theirs[0]) > _BALANCED
 
     def _transparency_change(self) -> Change | None:
@@ -149,4 +157,4 @@ class FramePair:
 
     def _stands_out(self, difference: Difference) -> bool:
         outlier, peak = (_TEXT_OUTLIER, _TEXT_PEAK) if self.is_text else (_OUTLIER, _PEAK)
-        return difference.outlier > outlier or difference.peak > peak
+        return difference.outlier > outlier or difference.peak > peak or difference.text_peak > _TEXT_PEAK

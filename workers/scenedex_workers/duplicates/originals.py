@@ -83,7 +83,7 @@ def of_edits(pair: FramePair) -> list[Evidence]:
         evidence.append(_for_greater(len(pair.first), len(pair.second), _CERTAIN, "it has transparency"))
     elif pair.change is Change.MARK:
         ours, theirs = pair.outline_shares
-        lean = (theirs - ours + mark_contrast(pair.aligned[0][0], pair.aligned[1][0])) / 2
+        lean = (theirs - ours + mark_contrast(*pair.aligned)) / 2
         evidence.append(Evidence(_MARK * min(pair.fine.peak / _BOLD, 1) * lean, "it has no mark"))
     elif pair.change is Change.SHARPNESS:
         sharper = math.copysign(_SHARPNESS, pair.fine.softening)

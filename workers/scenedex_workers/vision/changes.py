@@ -10,6 +10,10 @@ _TEXT_PIXELS = 500_000  # The most at which text is looked for. A page's lines a
 _TEXT_WINDOW = 21  # Pixels on a side, about two lines of such text.
 _STROKE = 20  # Levels from the ground. Light grey text, reduced, stands out by this much.
 _EVEN = 2  # Levels from the ground within which a pixel is part of it.
+_LEAST_GROUND = 0.1  # The share of a picture that one level must fill to be its ground.
+_LETTER_GAP = np.ones((9, 9), np.uint8)  # Joins letters into lines, and loose leaves to their tree.
+_LEAST_INK = 20  # Bold pixels in a patch of writing. Fewer are a speck.
+_MOST_INK = 0.5  # Of a patch of writing. Small blurred text fills 0.4, and a photo nearly all.
 _MARK_SHARE = 0.3  # Of the largest change, above which a pixel is part of the mark.
 _MARK_GAP = np.ones((5, 5), np.uint8)  # Holes in a mark up to this size are filled.
 _CLIPPED = 4  # Levels from black or white, within which JPEG leaves what was clipped.
@@ -24,6 +28,27 @@ def text_share(luma: Array) -> float:
     is_even = cv2.blur((distance <= _EVEN) * np.uint8(255), (_TEXT_WINDOW, _TEXT_WINDOW)) > 0.4 * 255
     strokes = distance > _STROKE
     return int(np.count_nonzero(strokes & is_even)) / max(int(np.count_nonzero(strokes)), 1)
+
+
+def text_mask(luma: Array, shape: tuple[int, ...]) -> Array | None:
+    """Where writing stands apart on the picture's main ground, as under a photo on a screen, at `shape`. Or None.
+
+    Twigs against a white sky are strokes too, but they join the rest of the photo.
+    """
+    levels = sample(luma)
+    counts = np.convolve(np.bincount(levels, minlength=256), np.ones(2 * _EVEN + 1), "same")
+    if counts.max() < _LEAST_GROUND * levels.size:
+        return None
+    distance = cv2.absdiff(luma, np.full_like(luma, counts.argmax()))
+    ink = distance > _STROKE / 2
+    count, patches = cv2.connectedComponents(cv2.dilate(ink.view(np.uint8), _LETTER_GAP))
+    areas, inked, bold = (
+        np.bincount(each, minlength=count) for each in (patches.ravel(), patches[ink], patches[distance > 2 * _STROKE])
+    )
+    is_text = (bold > _LEAST_INK) & (inked < _MOST_INK * areas)
+    if not is_text.any():
+        return None
+    return np.asarray(cv2.resize(is_text.view(np.uint8)[patches], shape[::-1], interpolation=cv2.INTER_NEAREST) > 0)
 
 
 def outline_shares(first: Planes, second: Planes) -> tuple[float, float]:
@@ -52,15 +77,16 @@ def _slopes(image: Array, places: Array) -> Array:
     return np.asarray(np.hstack(slopes) * np.tile([1, 2, 2], 2))
 
 
-def mark_contrast(first: Array, second: Array) -> float:
-    """From -1, if the changed pixels stand out from those around them only in the first plane, to 1 for the second.
+def mark_contrast(first: Planes, second: Planes) -> float:
+    """From -1, if the changed pixels stand out from those around them only in the first picture, to 1 for the second.
 
     A translucent mark flattens the texture under it, which misleads `outline_shares` but not this.
     """
-    change = blur(second, 0.7) - blur(first, 0.7)
+    our_pixels, their_pixels = (cv2.merge(planes[:3]).astype(np.float32) for planes in (first, second))
+    change = blur(their_pixels - our_pixels, 0.7)
     changed = np.sign(change) * (abs(change) > _MARK_SHARE * abs(change).max())
     weights = changed - blur(changed, 2)
-    ours, theirs = float((weights * first).sum()), float((weights * second).sum())
+    ours, theirs = float(np.vdot(weights, our_pixels)), float(np.vdot(weights, their_pixels))
     return (abs(theirs) - abs(ours)) / (abs(theirs - ours) + 1e-6)
 
 

@@ -26,7 +26,7 @@ class Difference:
 
     `tone` is the root mean square of the change that depends on the level alone, and `peak` the largest that is left.
     `noise` is the usual change at the strongest edges. `outlier` is the largest as a multiple of what is usual in
-    places with as much contrast.
+    places with as much contrast. `text_peak` is the peak within the mask of text that was given.
     """
 
     tone: float
@@ -34,9 +34,10 @@ class Difference:
     peak: float
     noise: float
     outlier: float
+    text_peak: float
 
 
-def measure(first: Array, second: Array, *, sigma: float) -> Difference:
+def measure(first: Array, second: Array, *, sigma: float, text: Array | None = None) -> Difference:
     """Compare two planes of one size after a Gaussian blur of `sigma` pixels."""
     first, second = blur(first, sigma), blur(second, sigma)
     mean, change = cv2.addWeighted(first, 0.5, second, 0.5, 0), second - first
@@ -56,6 +57,7 @@ def measure(first: Array, second: Array, *, sigma: float) -> Difference:
         tone=float(np.sqrt(np.mean((fit[4:] @ design[4:]) ** 2))),
         softening=float(fit[2:4].mean()),
         peak=float(peaks.max()),
+        text_peak=0 if text is None else float(abs(change[text]).max(initial=0)),
         noise=float(noise.max()),
         outlier=float((peaks / (noise + _SPREAD * noise.max() + _ROUNDING)).max()),
     )

@@ -77,6 +77,15 @@ def size_of(plane: Array, box: Array) -> Array:
     return np.asarray(np.rint((box[1] - box[0]) * _size(plane)).astype(int).clip(1))
 
 
+def crop(plane: Array, box: Array) -> Array:
+    """The box, to the nearest pixel, and never empty."""
+    (left, top), (width, height) = (
+        np.minimum(np.rint(box[0] * _size(plane)).astype(int), _size(plane) - 1),
+        size_of(plane, box),
+    )
+    return plane[top : top + height, left : left + width]
+
+
 def at_one_size(first: Planes, second: Planes, boxes: tuple[Array, Array]) -> tuple[Planes, Planes]:
     """The shared area of both at the smaller's size, by the filter under which they agree best."""
     size = np.minimum(size_of(first[0], boxes[0]), size_of(second[0], boxes[1]))
@@ -128,8 +137,7 @@ def _resample(plane: Array, box: Array, size: Array, method: _Filter = _lanczos)
     edges, (width, height) = box * _size(plane), size.tolist()
     if not np.allclose(edges, np.rint(edges), rtol=0, atol=1e-3):
         return _lanczos(plane, (width, height), edges)
-    (left, top), (right, bottom) = np.rint(edges).astype(int)
-    part = plane[top:bottom, left:right]
+    part = crop(plane, box)
     return part if part.shape == (height, width) else method(part, (width, height))
 
 

@@ -15,15 +15,15 @@ from scenedex_workers.vision.planes import Planes, reduce, reduction
 PHOTO_PIXELS = 3_200_000  # The most at which photos are compared: 12 megapixels, halved.
 TEXT_PIXELS = 9_000_000  # The same for pages and screens: A4 at 300 dots per inch.
 
-# The rest were set between what copies and edits of photos reach. The benchmark measures what they find together.
+# The rest were set between what copies and edits of photos reach.
 _TEXT = 0.6  # `text_share`. Photos stay under 0.3, and forms and screens over 0.8.
 _TONE = (0.7, 0.85)  # Levels of luma, and of chroma. JPEG at quality 25 shifts them by 0.6 and 0.8.
 _SOFTENING = (0.25, 0.4)  # Square pixels at one size, and after resizing. A blur of radius 0.7 is 0.5.
 _OUTLIER = 6.0  # Multiples of a square's noise. Copies stay under 5, and the faintest marks are over 8.
 _TEXT_OUTLIER = 3.5  # The same for text, where one changed digit can be as low as 3.6.
-_PEAK = 20  # Levels that no noise excuses. JPEG at quality 25 reaches 14.
+_PEAK = 20  # Levels that no noise excuses. JPEG at quality 25 reaches 14, and a digit in a small caption 20.
 _TEXT_PEAK = 6  # The same for text. A small grey digit, halved in size, changes by 8 or so.
-_GREY = 0.5  # Levels of `colourfulness`.
+_GREY = 0.5  # Levels of `colourfulness`, which rounding alone leaves in a tinted picture.
 _BOLD = 55  # Levels of luma. Under this, a photo's texture makes a mark look two-sided.
 _TWO_SIDED = 0.25  # Of a change's outline that each picture owns, where something was replaced or has moved.
 _TEXT_TWO_SIDED = 0.1  # The same for text. Other words give 0.3 or more, and a stamp next to none.
@@ -40,7 +40,7 @@ class Change(Enum):
     UNCHECKED = "not every frame could be compared"
     CROP = "one shows more at the edges"
     TRANSPARENCY = "the transparency differs"
-    GREY = "one is grey"
+    GREY = "one is grey or tinted"
     TONE = "the tones or colours differ"
     SHARPNESS = "the sharpness differs"
     MARK = "one is marked or retouched"
@@ -118,10 +118,10 @@ class FramePair:
 
     def _inner_change(self) -> Change | None:
         ours, theirs = self.aligned
-        if min(self.colourfulness) < _GREY < max(self.colourfulness) / 3:
-            return Change.GREY
         if changes.is_recoloured(ours, theirs):
             return Change.HUE
+        if min(self.colourfulness) < _GREY < max(self.colourfulness) / 2:
+            return Change.GREY
         # Chroma is stored coarsely, and a faint mark stands out from the noise only at a coarse scale.
         luma, red, blue = (measure(reduce(ours[i], 2), reduce(theirs[i], 2), sigma=1.5) for i in range(3))
         if self.is_text and self.fine.peak > _PEAK and self.fine.outlier > _OUTLIER and self._is_replaced():

@@ -17,6 +17,7 @@ _MOST_INK = 0.5  # Of a patch of writing. Small blurred text fills 0.4, and a ph
 _MARK_SHARE = 0.3  # Of the largest change, above which a pixel is part of the mark.
 _MARK_GAP = np.ones((5, 5), np.uint8)  # Holes in a mark up to this size are filled.
 _CLIPPED = 4  # Levels from black or white, within which JPEG leaves what was clipped.
+_CHROMA_SAMPLES = 4000  # Pixels. A subject that fills a hundredth of the picture has 40 of them.
 _VIVID = 16  # Levels of chroma above which a hue is well defined, whatever the white balance.
 _OTHER_HUE = np.cos(np.radians(20))  # Tone curves turn a vivid hue by less, until a channel clips.
 
@@ -105,9 +106,10 @@ def clipped_share(planes: Planes) -> float:
 
 
 def colourfulness(planes: Planes) -> float:
-    """The mean distance of the chroma from its own mean, in levels. About 0 for a grey or evenly tinted picture."""
-    chroma = _chroma(planes)
-    return float(abs(chroma - chroma.mean()).mean())
+    """The mean chroma that the luma does not predict, in levels. About 0 for a grey, sepia or tinted picture."""
+    chroma, design = _chroma(planes), np.vander(sample(planes[0], _CHROMA_SAMPLES) / 255, 3)
+    fit = np.linalg.solve(design.T @ design + 1e-6 * np.eye(3), design.T @ chroma)
+    return float(abs(chroma - design @ fit).mean())
 
 
 def is_recoloured(first: Planes, second: Planes) -> bool:
@@ -122,4 +124,4 @@ def is_recoloured(first: Planes, second: Planes) -> bool:
 
 def _chroma(planes: Planes) -> Array:
     """A sample of the pixels' chroma, as complex numbers."""
-    return np.asarray(sample(planes[1], 4000) + 1j * sample(planes[2], 4000) - (128 + 128j))
+    return np.asarray(sample(planes[1], _CHROMA_SAMPLES) + 1j * sample(planes[2], _CHROMA_SAMPLES) - (128 + 128j))

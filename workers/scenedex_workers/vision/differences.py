@@ -14,7 +14,7 @@ _BLUR = np.array([[0, 0, 0], [0.5, -1, 0.5], [0, 0, 0]], np.float32)
 _RESAMPLER = np.stack([_SHIFT, _SHIFT.T, _BLUR, _BLUR.T])
 
 _BLOCK = 4  # Pixels on a side of the squares in which a change is judged.
-_CLASSES = (0.5, 1, 2, 4, 8, 16)  # Levels per pixel of contrast that part the classes of squares with like noise.
+_CLASSES = (0.5, 1, 2, 4, 8, 16)  # Levels per pixel of contrast. Noise is estimated apart between each two.
 _SPREAD = 0.15  # The share of the edges' noise that a codec may leave in even places too.
 _ROUNDING = 0.4  # Levels that rounding to 8 bits may leave, blurred.
 _FEWEST = 40  # Squares that a class needs for a noise level of its own.

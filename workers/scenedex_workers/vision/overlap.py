@@ -121,13 +121,15 @@ def _undoing_nearest(plane: Array, size: tuple[int, int]) -> Array:
 
 _Filter = Callable[[Array, tuple[int, int]], Array]
 _lanczos = partial(by_pillow, Image.Resampling.LANCZOS)
-# The last four alias. Repeating one of them repeats its aliasing, which then need not be allowed for.
+# All but the first two alias. Repeating one of them repeats its aliasing, which then need not be allowed for.
 _FILTERS: tuple[_Filter, ...] = (
     _lanczos,
     _by_area,
+    partial(by_pillow, Image.Resampling.BOX),
     partial(by_pillow, Image.Resampling.NEAREST),
     partial(cv2.resize, interpolation=cv2.INTER_NEAREST),
     partial(cv2.resize, interpolation=cv2.INTER_LINEAR),
+    partial(cv2.resize, interpolation=cv2.INTER_CUBIC),
     _undoing_nearest,
 )
 

@@ -14,7 +14,7 @@ _BLUR = np.array([[0, 0, 0], [0.5, -1, 0.5], [0, 0, 0]], np.float32)
 _RESAMPLER = np.stack([_SHIFT, _SHIFT.T, _BLUR, _BLUR.T])
 
 _BLOCK = 4  # Pixels on a side of the squares in which a change is judged.
-_CLASSES = (0.5, 1, 2, 4, 8, 16)  # Levels per pixel of contrast that part the classes of squares with like noise.
+_CLASSES = (0.5, 1, 2, 4, 8, 16)  # Levels per pixel of contrast. Noise is estimated apart between each two.
 _SPREAD = 0.15  # The share of the edges' noise that a codec may leave in even places too.
 _ROUNDING = 0.4  # Levels that rounding to 8 bits may leave, blurred.
 _FEWEST = 40  # Squares that a class needs for a noise level of its own.
@@ -26,7 +26,7 @@ class Difference:
 
     `tone` is the root mean square of the change that depends on the level alone, and `peak` the largest that is left.
     `noise` is the usual change at the strongest edges. `outlier` is the largest as a multiple of what is usual in
-    places with as much contrast.
+    places with as much contrast. `text_peak` is the peak within the mask of text that was given.
     """
 
     tone: float
@@ -34,9 +34,10 @@ class Difference:
     peak: float
     noise: float
     outlier: float
+    text_peak: float
 
 
-def measure(first: Array, second: Array, *, sigma: float) -> Difference:
+def measure(first: Array, second: Array, *, sigma: float, text: Array | None = None) -> Difference:
     """Compare two planes of one size after a Gaussian blur of `sigma` pixels."""
     first, second = blur(first, sigma), blur(second, sigma)
     mean, change = cv2.addWeighted(first, 0.5, second, 0.5, 0), second - first
@@ -56,6 +57,7 @@ def measure(first: Array, second: Array, *, sigma: float) -> Difference:
         tone=float(np.sqrt(np.mean((fit[4:] @ design[4:]) ** 2))),
         softening=float(fit[2:4].mean()),
         peak=float(peaks.max()),
+        text_peak=0 if text is None else float(abs(change[text]).max(initial=0)),
         noise=float(noise.max()),
         outlier=float((peaks / (noise + _SPREAD * noise.max() + _ROUNDING)).max()),
     )

@@ -29,6 +29,7 @@ def measure(given, scratch):
     _search(given, scratch, photos, chosen, [file for file in files(given.scenes) if file.parent.name in classes[1::2]])
     for condition in CONDITIONS:
         _groups(scratch / condition, chosen, condition)
+    _together(scratch / "together", chosen[::2])
     _drawn(scratch / "drawn")
 
 
@@ -117,6 +118,32 @@ def _groups(folder, chosen, condition):
     told = [name for name in edits if name not in ("mirrored", "turned")]  # Nothing in these tells which came first.
     report(f"{condition}: original kept", 100 * share(kept, told) / share(grouped, told), "%", least=98)
     report(f"{condition}: groups that mix photos", mixed)
+
+
+def _together(folder, chosen):
+    """Every edit of a photo at once, as in a library. Dates are shuffled, and no edit has metadata."""
+    folder.mkdir()
+    random, edits = np.random.default_rng(_SEED), COPIES | LIGHT_EDITS | WHOLE_EDITS | PARTIAL_EDITS
+    for number, file in enumerate(chosen):
+        for name, data in (
+            {name: edit(_rgb(file), random) for name, edit in edits.items()} | {"original": file.read_bytes()}
+        ).items():
+            (folder / f"{number}.{name}.jpg").write_bytes(data)
+            os.utime(folder / f"{number}.{name}.jpg", (1e9 + random.integers(10**8),) * 2)
+    collection = Collection(folder.with_name("together-store"))
+    collection.ingest(folder, fit=False)
+    groups = [[Path(image.path).name.split(".")[1] for image in group.images] for group in collection.duplicates()]
+    groups = [names for names in groups if "original" in names]
+    missed = Counter(name for names in groups for name in edits if name not in names)
+    print(f"    not grouped: {dict(missed)}; kept: {dict(Counter(names[0] for names in groups))}")
+    report(
+        f"all {len(edits)} edits at once: grouped",
+        100 * sum(len(names) - 1 for names in groups) / len(edits) / len(chosen),
+        "%",
+    )
+    report(
+        "all edits at once: original kept", 100 * np.mean([names[0] == "original" for names in groups]), "%", least=98
+    )
 
 
 def _drawn(folder):

@@ -20,6 +20,7 @@ _DIM = 40.0  # Grey levels of deviation. Below them compression weighs more, and
 _MOST_MISFIT = 0.18  # up to this.
 _FEWEST_IN_PART = 24  # Blocks in the part of a picture that was pasted into another.
 _PART_SHARE = 0.9
+_VISIBLY_OTHER = 0.97  # The share below which thumbnails may settle that two pictures have other content.
 _UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
 _ROUGHNESS = 0.025  # How far a proposed warp may be off, as a share of a side.
 
@@ -52,7 +53,7 @@ def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignme
     if first.taken and second.taken and first.taken != second.taken:
         return Verdict("similar", _TIMES_DIFFER, same_frame=same_frame), found
     if same_frame:
-        return replace(_by_files(first, second, found.warp), same_frame=True), found
+        return replace(_by_files(first, second, found), same_frame=True), found
     if is_whole:
         return _by_surroundings(*around), found
     if is_part and not 0.7 < warps.area_ratio(found.warp) < 1 / 0.7:  # At one size, the rest has moved.
@@ -66,7 +67,10 @@ def _is_one_picture(found: Alignment, share: float) -> bool:
     return found.share >= share and found.fit >= 1 - misfit
 
 
-def _by_files(first: Loaded, second: Loaded, warp: Array) -> Verdict:
+def _by_files(first: Loaded, second: Loaded, found: Alignment) -> Verdict:
+    warp = found.warp
+    if found.share < _VISIBLY_OTHER and (glance := _by_thumbnails(first, second, warp, "")).kind == "similar":
+        return glance  # This spares reading the files of many screenshots or forms of one template.
     if (ours := first.file()) and (theirs := second.file()):
         try:
             return Verdict(**vars(compare_files(ours, theirs, warp)))

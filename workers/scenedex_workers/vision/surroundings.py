@@ -10,8 +10,8 @@ from scenedex_workers.vision import warps
 
 # Pixels are those of a thumbnail. These were chosen on the benchmark's tuning photos and edits.
 _SLIVER = 0.015  # The share of a side by which two frames may differ, and count as one.
-_CLEAR = 2  # Pixels beside the shared part that compression and the map's error may have touched.
-_INK = 24  # Grey levels of contrast within 3x3 pixels, above which a place is not plain.
+_CLEAR = 3  # Pixels beside the shared part that compression and the map's error may have touched.
+_INK = 32  # Grey levels of contrast within 3x3 pixels, above which a place is not plain.
 _MOST_INK = 0.002  # The share of such places in plain padding.
 _SAMPLES = 48  # Points tried on each side of the shared part.
 _OFFSETS = np.array([-4.5, -1.5, 1.5, 4.5])  # Pixels across that side at which each point is sampled, inside first.
@@ -41,7 +41,7 @@ def surroundings(gray: Array, warp: Array) -> Surroundings:
         return Surroundings.PLAIN
     if not _has_seam(gray, corners):  # An even sky is no padding.
         return Surroundings.SCENE
-    is_plain = ink[outside].mean() <= _MOST_INK and values.std() < _STEP
+    is_plain = ink[outside].mean() <= _MOST_INK and values.std() < _INK / 4
     return Surroundings.PLAIN if is_plain else Surroundings.ADDED
 
 

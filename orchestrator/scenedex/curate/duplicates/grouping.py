@@ -10,6 +10,8 @@ from scenedex.curate.duplicates.verdicts import Verdicts
 from scenedex_workers.duplicates.records import Pair
 
 _CONVINCING = 0.2  # The least preference that counts before names and dates do.
+_DATED = 3  # The places of a file's merit, up to its date, that come before a slighter preference.
+_Rank = tuple[tuple[bool, ...], int, tuple[object, ...], float, tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,19 @@ class Grouper:
         contents = {*linked, *repeated, *(passing & framed.keys())}
         self._files.check(contents)
         free = {content for content in contents if self._files[content]}
-        losses: dict[int, list[float]] = {content: [0, 0] for content in free}
+        leads = dict.fromkeys(free, 0.0)
+        sources: dict[int, list[int]] = defaultdict(list)  # What each content was convincingly made from.
         for first, second, preference in pairs:
             if first in free and second in free:
-                losses[second if preference > 0 else first][abs(preference) < _CONVINCING] += abs(preference)
+                leads[first] += preference
+                leads[second] -= preference
+                if abs(preference) >= _CONVINCING:
+                    sources[second if preference > 0 else first].append(first if preference > 0 else second)
+        ranks = {content: self._rank(content, lead) for content, lead in leads.items()}
         found = Stars([], [])
-        for keeper in sorted(free, key=lambda content: self._rank(content, *losses[content])):
-            if keeper in free:
+        for start in sorted(free, key=ranks.__getitem__):
+            while start in free:
+                keeper = _furthest_source(start, sources, ranks, free)
                 found.stars.append(self._star(keeper, linked[keeper], framed, free, found.unjudged))
         return found
 
@@ -69,10 +77,11 @@ class Grouper:
             return None
         return group_of(Related(keeper, "keeper", self._why(star)), others)
 
-    def _rank(self, content: int, convincing: float, slight: float) -> tuple[object, ...]:
+    def _rank(self, content: int, lead: float) -> _Rank:
+        """`lead` sums the preferences for a content. Names and dates decide between leads that are about equal."""
         file = self._files[content][0]
-        *before_path, _, _, _ = merit = file.merit()
-        return file.standing(), convincing, before_path, slight, merit
+        merit = file.merit()
+        return file.standing(), -round(lead), merit[:_DATED], -lead, merit[_DATED:]
 
     def _star(
         self, keeper: int, linked: list[int], framed: dict[int, list[int]], free: set[int], unjudged: list[Pair]
@@ -107,10 +116,24 @@ class Grouper:
         if reason := _first_difference(STANDINGS, keeper.standing(), min(file.standing() for file in others)):
             return reason
         verdicts = (self._verdicts.between(star[0], content) for content in star[1:])
-        weighed = sorted((-each.preference, each.why) for each in verdicts if each and each.preference >= _CONVINCING)
-        if reasons := list(dict.fromkeys(why for _, why in weighed)):
+        wins = sorted((-each.preference, each.why) for each in verdicts if each and each.preference > 0)
+        if reasons := list(dict.fromkeys(why for weight, why in wins if -weight >= _CONVINCING)):
             return ", and ".join(reasons[:2])
-        return _first_difference(MERITS, keeper.merit(), min(file.merit() for file in others)) or "it matches the rest"
+        ours, theirs = keeper.merit(), min(file.merit() for file in others)
+        if wins and ours[:_DATED] == theirs[:_DATED]:
+            return f"probably {wins[0][1]}"
+        return _first_difference(MERITS, ours, theirs) or "it is the likeliest source of the others"
+
+
+def _furthest_source(content: int, sources: dict[int, list[int]], ranks: dict[int, _Rank], free: set[int]) -> int:
+    """Follow what a content was made from, among those whose standing is as good."""
+    met, standing = {content}, ranks[content][0]
+    while above := [
+        each for each in sources[content] if each in free and each not in met and ranks[each][0] <= standing
+    ]:
+        content = min(above, key=ranks.__getitem__)
+        met.add(content)
+    return content
 
 
 def _first_difference(reasons: tuple[str, ...], ours: tuple[object, ...], theirs: tuple[object, ...]) -> str:

@@ -107,6 +107,7 @@ def clipped_share(planes: Planes) -> float:
 
 def colourfulness(planes: Planes) -> float:
     """The mean chroma that the luma does not predict, in levels. About 0 for a grey, sepia or tinted picture."""
+    planes = tuple(reduce(plane, 8) for plane in planes[:3])  # Codecs keep no finer chroma than this for sure.
     chroma, design = _chroma(planes), np.vander(sample(planes[0], _CHROMA_SAMPLES) / 255, 3)
     fit = np.linalg.solve(design.T @ design + 1e-6 * np.eye(3), design.T @ chroma)
     return float(abs(chroma - design @ fit).mean())

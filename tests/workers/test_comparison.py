@@ -157,6 +157,12 @@ def test_a_photo_too_large_to_decode_whole_still_covers_its_half(monkeypatch):
     assert (found.kind, found.first_covers, found.second_covers) == ("copy", True, False)
 
 
+def test_of_two_photos_too_large_to_decode_whole_the_less_compressed_covers(monkeypatch):
+    monkeypatch.setattr(files, "MOST_PIXELS", 100_000)
+    found = compare_files(encode(photo(), quality=91), encode(photo(), quality=61), SAME)
+    assert (found.kind, found.first_covers, found.second_covers) == ("copy", True, False)
+
+
 def test_transparency_counts():
     white, black = (encode(icon("X", ink), "PNG") for ink in ("white", "black"))
     assert compare_files(white, encode(icon("X", "white", 96), "PNG"), SAME).kind == "copy"

@@ -56,6 +56,8 @@ def of_detail(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) 
     ]
     if math.isclose(*areas, rel_tol=0.01):
         finer = _for_greater(_coarseness(second), _coarseness(first), _HINT, "it is less compressed")
+        if first.is_reduced or second.is_reduced:
+            return [finer]
         if first.steps is None and second.steps is None and pair.change is None:
             return [finer]  # A lossless file that was saved from the other would have its very pixels.
         if first.steps is not None and second.steps is not None and pair.change is Change.TONE:
@@ -109,6 +111,8 @@ def of_headers(first: ImageFile, second: ImageFile) -> list[Evidence]:
 
 def _mismatch(file: ImageFile, turn: Turn, luma: Array, source: Array, boxes: tuple[Array, Array]) -> float:
     """From 0, if the file's own rounding is all that parts it from a remake out of the source, to 1."""
+    if file.is_reduced:
+        return 0.5
     misfit = None
     if file.steps is not None:
         lattice = Lattice(file.steps).turned(file.turn, file.planes[0].shape).turned(turn, luma.shape)

@@ -23,7 +23,7 @@ _Value = TypeVar("_Value")
 class ImageFile:
     """`planes` are the first frame, upright. `pixels` counts the file's own, which may be more.
 
-    `steps` is a JPEG's 8x8 luma quantisation table, if `planes` are at full size. It applies before `turn`.
+    `steps` is a JPEG's 8x8 luma quantisation table. It applies before `turn`.
     """
 
     data: bytes
@@ -63,7 +63,7 @@ def open_file(data: bytes) -> ImageFile:
         bits=_bits(data, picture, name),
         lossless=_is_lossless(data, picture, name),
         palette=name == "GIF" or (image is not None and image.mode == "P"),
-        steps=_optional(_luma_steps, picture) if pixels <= MOST_PIXELS else None,
+        steps=_optional(_luma_steps, picture),
         turn=exif_turn(image) if image else Turn(),
         taken=_optional(metadata.capture_time, picture),
         fraction=_optional(metadata.capture_fraction, picture),

@@ -22,7 +22,7 @@ _SOFTENING = (0.25, 0.4)  # Square pixels at one size, and after resizing. A blu
 _OUTLIER = 6.0  # Multiples of a square's noise. Copies stay under 5, and the faintest marks are over 8.
 _TEXT_OUTLIER = 3.5  # The same for text, where one changed digit can be as low as 3.6.
 _PEAK = 20  # Levels that no noise excuses. JPEG at quality 25 reaches 14, and a digit in a small caption 20.
-_TEXT_PEAK = 6  # The same for text. A small grey digit, halved, changes by 8 or so. Shrunk further, it is less.
+_TEXT_PEAK = 6  # The same for text, and less as it is shrunk: a small grey digit, halved, may change by only 3.6.
 _GREY = 0.5  # Levels of `colourfulness`, which rounding alone leaves in a tinted picture.
 _BOLD = 55  # Levels of luma. Under this, a photo's texture makes a mark look two-sided.
 _TWO_SIDED = 0.25  # Of a change's outline that each picture owns, where something was replaced or has moved.
@@ -136,10 +136,10 @@ class FramePair:
 
     def _is_replaced(self) -> bool:
         """Whether each has something that the other lacks. A mark only adds, and mostly lightens or darkens."""
-        if self.is_text or self.fine.text_peak >= self.fine.peak:
+        if self.is_text:
             return min(self.outline_shares) > _TEXT_TWO_SIDED
         ours, theirs = self.aligned
-        if self.fine.peak < _BOLD:
+        if self.fine.peak < _BOLD and self.fine.text_peak < _PEAK:
             return False
         return min(self.outline_shares) > _TWO_SIDED and changes.sign_balance(ours[0], theirs[0]) > _BALANCED
 
@@ -157,6 +157,6 @@ class FramePair:
 
     def _stands_out(self, difference: Difference) -> bool:
         shrinking = max((self.sizes[0] / self.sizes[1]).max(), (self.sizes[1] / self.sizes[0]).max())
-        text_peak = _TEXT_PEAK * min(2 / shrinking, 1)
+        text_peak = _TEXT_PEAK / shrinking
         outlier, peak = (_TEXT_OUTLIER, text_peak) if self.is_text else (_OUTLIER, _PEAK)
         return difference.outlier > outlier or difference.peak > peak or difference.text_peak > text_peak

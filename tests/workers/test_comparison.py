@@ -183,3 +183,19 @@ def test_flat_and_tiny_pictures_are_compared(size):
 def test_an_unreadable_file_raises():
     with pytest.raises(UnreadableImageError, match="truncated"):
         compare_files(original()[0], original()[0][:5000], SAME)
+
+
+@pytest.mark.parametrize("extra", ["video", "location"])
+def test_a_file_with_a_video_or_a_location_is_not_covered_by_one_without(extra):
+    exif = with_exif("2026:07:01 10:00:00")
+    plain = encode(original()[1], quality=90, exif=exif)
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (47.0, 0.0, 0.0)
+    video = b"\0\0\0\x18ftypmp42" + bytes(5000)
+    richer = plain + video if extra == "video" else encode(original()[1], quality=90, exif=exif)
+    found = compare_files(richer, plain, SAME)
+    assert (found.kind, found.first_covers, found.second_covers, found.why) == (
+        "copy",
+        True,
+        False,
+        f"it has the {extra}",
+    )

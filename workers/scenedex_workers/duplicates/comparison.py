@@ -1,15 +1,14 @@
 """Comparing two files that show the same frame: whether they are copies, and which is the original."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
-
-import cv2
 
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates import originals
 from scenedex_workers.duplicates.frames import Change, FramePair
+from scenedex_workers.duplicates.records import Verdict
 from scenedex_workers.media.files import ImageFile, open_file
+from scenedex_workers.vision import warps
 from scenedex_workers.vision.overlap import common_boxes, turn_of
 from scenedex_workers.vision.planes import Planes, Turn
 
@@ -24,24 +23,7 @@ _HALF_SURE = 4  # The sum of weights that gives a preference of a half.
 _open = lru_cache(maxsize=2)(open_file)  # One file is often compared with several in a row.
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """What two files are to each other.
-
-    `kind` is "copy", "edited" or "similar", and `difference` says why it is not "copy". `preference`, from -1 to 1, is
-    positive if the first is the original, and `why` follows "kept because". A copy that covers the other holds all
-    the detail, depth and capture time that the other does, so the other can go unseen.
-    """
-
-    kind: str
-    difference: str
-    preference: float
-    why: str
-    first_covers: bool
-    second_covers: bool
-
-
-def compare_files(first: bytes, second: bytes, warp: Array) -> Comparison:
+def compare_files(first: bytes, second: bytes, warp: Array) -> Verdict:
     """Compare two files, given a rough 2x3 affine map from the first's upright unit square to the second's.
 
     The map must be near a quarter turn or mirror, scaled along the axes. Raises UnreadableImageError.
@@ -50,13 +32,10 @@ def compare_files(first: bytes, second: bytes, warp: Array) -> Comparison:
         return _compare(_open(first), _open(second), warp)
     # Each pair is judged in one order, so that swapping the files mirrors the answer exactly.
     first_file = _open(first)
-    found = _compare(_open(second), first_file, cv2.invertAffineTransform(warp.astype(float)))
-    return replace(
-        found, preference=0 - found.preference, first_covers=found.second_covers, second_covers=found.first_covers
-    )
+    return _compare(_open(second), first_file, warps.inverse(warp)).reversed()
 
 
-def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Comparison:
+def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Verdict:
     turn, box = turn_of(warp)
     turned = _turned(second.planes, turn)
     pair = FramePair(first.planes, turned, common_boxes(first.planes[0], turned[0], box))
@@ -65,15 +44,14 @@ def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Comparison:
     evidence = [*originals.of_edits(pair), *originals.of_headers(first, second), *detail]
     total = sum(each.weight for each in evidence)
     why = max(evidence, key=lambda each: each.weight * total).why if total else ""
-    preference = total / (abs(total) + _HALF_SURE)
+    preference = round(total / (abs(total) + _HALF_SURE), 2)
     if change is not None:
-        return Comparison("similar" if change in _SIMILAR else "edited", change.value, preference, why, False, False)
+        return Verdict("similar" if change in _SIMILAR else "edited", change.value, preference, why, same_frame=True)
     lead = sum(each.weight for each in detail)
     if not (pair.is_resized or first.is_reduced or second.is_reduced) and (pair.is_exact or pair.fine.noise < _NO_LOSS):
         lead = 0
-    return Comparison(
-        "copy", "", preference, why, lead >= 0 and _holds(first, second), lead <= 0 and _holds(second, first)
-    )
+    covers = lead >= 0 and _holds(first, second), lead <= 0 and _holds(second, first)
+    return Verdict("copy", "", preference, why, *covers, same_frame=True)
 
 
 def _turned(planes: Planes, turn: Turn) -> Planes:
@@ -106,5 +84,5 @@ def _later_change(first: ImageFile, second: ImageFile, turn: Turn, boxes: tuple[
 
 
 def _holds(file: ImageFile, other: ImageFile) -> bool:
-    """Whether the file has the other's depth and capture time."""
-    return file.bits >= other.bits and (file.taken is not None or other.taken is None)
+    """Whether the file has the other's depth, capture time and extras."""
+    return file.bits >= other.bits and file.extras >= other.extras and (file.taken is not None or other.taken is None)

@@ -73,7 +73,7 @@ def _by_files(first: Loaded, second: Loaded, found: Alignment) -> Verdict:
         return glance  # This spares reading the files of many screenshots or forms of one template.
     if (ours := first.file()) and (theirs := second.file()):
         try:
-            return Verdict(**vars(compare_files(ours, theirs, warp)))
+            return compare_files(ours, theirs, warp)
         except (UnreadableImageError, MemoryError):
             return _by_thumbnails(first, second, warp, "a file cannot be decoded in full")
     return replace(_by_thumbnails(first, second, warp, "a file is out of reach"), unconfirmed=True)

@@ -52,7 +52,7 @@ class Verdict:
 
     `kind` is `copy`, `edited`, `similar`, or empty if they are unrelated. `difference` says why it is not `copy`.
     `preference`, from -1 to 1, is positive if the first is the original, and `why` says that of the preferred one.
-    A copy `covers` the other if that one can go unseen: it has all its detail, depth and capture time.
+    A copy `covers` the other if that one can go unseen: it has all its detail, depth, capture time and extras.
     Pictures with the `same_frame` are compared by their files. Without those, the verdict is `unconfirmed`.
     """
 

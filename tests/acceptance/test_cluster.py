@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,9 +11,10 @@ import cluster
 import httpx
 import psutil
 import pytest
-from edits import jpeg
+from edits import cropped, jpeg, scaled
 from faults import PARTS, disturbed
-from pictures import scene, write_scenes
+from pictures import save, scene, write_scenes
+from PIL import Image
 from product import ROOT, answer, blocks, counts, held, ranking, require, require_program, run, upload
 from services import SCENEDEX, Minio, Service, Worker, free_port, wait_until
 
@@ -109,6 +111,39 @@ def test_an_image_that_kills_or_hangs_its_process_is_isolated(queued, source, tm
     report = answer("ingest", source, "--no-fit", "--store", tmp_path / "store", env=env)
     assert report["added"] == 12
     assert {failure["path"] for failure in report["failures"]} == {str(files[3]), str(files[8])}
+
+
+def test_a_cluster_finds_the_duplicates_that_a_local_run_does(worker, broker, prefix, source, collection):
+    for file in write_scenes(source, 6)[:4]:
+        with Image.open(file) as image:
+            file.with_suffix(".small.jpg").write_bytes(jpeg(scaled(image, 0.7)))
+            file.with_suffix(".cropped.jpg").write_bytes(jpeg(cropped(image, 0.1, 0.1, 1, 1)))
+    shutil.make_archive(source / "more", "zip", save(scaled(scene(5), 0.8), source.parent / "zipped/5.jpg").parent)
+    queued = Collection(prefix, broker.url)
+    for each in (queued, collection):
+        each.ingest(source, fit=False)
+    groups = queued.duplicates()
+    assert [[image.kind for image in group.images] for group in groups].count(["keeper", "copy", "edited"]) == 4
+    assert (len(groups), groups) == (5, collection.duplicates())
+    query = jpeg(cropped(scene(4), 0.2, 0.1, 0.9, 0.8))
+    assert ranking(queued, query, "copies") == ranking(collection, query, "copies") != []
+
+
+def test_a_pair_that_kills_its_process_is_isolated(source, tmp_path):
+    for file in write_scenes(source, 4):
+        with Image.open(file) as image:
+            file.with_suffix(".small.jpg").write_bytes(jpeg(scaled(image, 0.7)) + b"KILL" * (file.stem == "2"))
+    answer("ingest", source, "--no-fit", "--store", tmp_path / "store")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, simplejpeg\n"
+        "def decode(data, *arguments, decode=simplejpeg.decode_jpeg, **options):\n"
+        "    if data.endswith(b'KILL'): os.kill(os.getpid(), 9)\n"
+        "    return decode(data, *arguments, **options)\n"
+        "simplejpeg.decode_jpeg = decode\n"
+    )
+    result = run("duplicates", "--json", "--store", tmp_path / "store", env={"PYTHONPATH": str(tmp_path)})
+    assert [group["kind"] for group in json.loads(result.stdout)] == ["copy"] * 3
+    assert "2.small.jpg" in result.stderr
 
 
 def test_a_worker_in_its_own_namespaces_survives_being_cut_off(many, tmp_path):

@@ -155,6 +155,7 @@ def with_subject(image, x):
 
 BURSTS = {
     "shifted": lambda image: (cropped(image, 0, 0, 0.94, 0.94), cropped(image, 0.025, 0.01, 0.965, 0.95)),
+    "barely-shifted": lambda image: (cropped(image, 0, 0, 0.94, 0.94), cropped(image, 0.01, 0, 0.95, 0.94)),
     "turned": lambda image: (
         cropped(image, 0.05, 0.05, 0.95, 0.95),
         cropped(image.rotate(1.5, Image.BICUBIC), 0.05, 0.05, 0.95, 0.95),

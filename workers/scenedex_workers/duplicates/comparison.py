@@ -16,7 +16,7 @@ from scenedex_workers.vision.planes import Planes, Turn
 MOST_FRAMES = 300
 MOST_ANIMATION_PIXELS = 100_000_000  # In all the frames of one file.
 
-_SIMILAR = (Change.TIME, Change.FRAMES, Change.CONTENT, Change.HUE)
+_SIMILAR = (Change.TIME, Change.FRAMES, Change.CONTENT, Change.HUE, Change.SHIFT)
 _NO_LOSS = 1.5  # Levels of noise at edges, which JPEG leaves at quality 90 or so. No eye sees it.
 _HALF_SURE = 4  # The sum of weights that gives a preference of a half.
 

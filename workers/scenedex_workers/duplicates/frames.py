@@ -38,6 +38,7 @@ class Change(Enum):
     CONTENT = "the content differs"
     HUE = "the subject has another colour"
     UNCHECKED = "not every frame could be compared"
+    SHIFT = "each shows a part that the other lacks"
     CROP = "one shows more at the edges"
     TRANSPARENCY = "the transparency differs"
     GREY = "one is grey or tinted"
@@ -113,7 +114,7 @@ class FramePair:
         """None for copies."""
         change = None if self.is_exact else self._inner_change()
         if change not in (Change.CONTENT, Change.HUE) and any(self.shows_more):
-            return Change.CROP
+            return Change.SHIFT if all(self.shows_more) else Change.CROP
         return change
 
     def _inner_change(self) -> Change | None:

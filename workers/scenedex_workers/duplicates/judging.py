@@ -5,6 +5,7 @@ from dataclasses import replace
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates.comparison import compare_files
+from scenedex_workers.duplicates.frames import Change
 from scenedex_workers.duplicates.pictures import Loaded
 from scenedex_workers.duplicates.records import Verdict
 from scenedex_workers.vision import warps
@@ -24,7 +25,6 @@ _VISIBLY_OTHER = 0.97  # The share below which thumbnails may settle that two pi
 _UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
 _ROUGHNESS = 0.025  # How far a proposed warp may be off, as a share of a side.
 
-_TIMES_DIFFER = "the capture times differ"
 _OTHER_SHOT = "it is another shot, or has other content"
 # What speaks for the original, from least to most, and the words for a picture that has it.
 _RANKS = (Surroundings.ADDED, Surroundings.PLAIN, Surroundings.NONE, Surroundings.SCENE)
@@ -51,7 +51,7 @@ def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignme
     around = surroundings(first.gray, warps.inverse(found.warp)), surroundings(second.gray, found.warp)
     same_frame = set(around) <= {Surroundings.NONE, Surroundings.PLAIN} and warps.lean(found.warp) < _UPRIGHT
     if first.taken and second.taken and first.taken != second.taken:
-        return Verdict("similar", _TIMES_DIFFER, same_frame=same_frame), found
+        return Verdict("similar", Change.TIME.value, same_frame=same_frame), found
     if same_frame:
         return replace(_by_files(first, second, found), same_frame=True), found
     if is_whole:
@@ -87,8 +87,8 @@ def _by_thumbnails(first: Loaded, second: Loaded, warp: Array, cause: str) -> Ve
 
 
 def _by_surroundings(first: Surroundings, second: Surroundings) -> Verdict:
-    if first is second is Surroundings.SCENE:
-        return Verdict("similar", "each shows a part that the other lacks")
+    if first is second and first in (Surroundings.SCENE, Surroundings.NONE):  # The camera has moved, or turned.
+        return Verdict("similar", Change.SHIFT.value)
     lesser, greater = sorted((first, second), key=_RANKS.index)
     lead = _RANKS.index(first) - _RANKS.index(second)
     if greater is Surroundings.SCENE:

@@ -102,7 +102,9 @@ def of_edits(pair: FramePair) -> list[Evidence]:
 
 def of_headers(first: ImageFile, second: ImageFile) -> list[Evidence]:
     tags = [sum(tag is not None for tag in (file.taken, file.fraction, file.camera)) for file in (first, second)]
-    lacking = sorted(max(first.extras - second.extras, second.extras - first.extras, key=len))
+    lacking = sorted(
+        first.extras - second.extras if len(first.extras) > len(second.extras) else second.extras - first.extras
+    )
     return [
         _for_greater(first.frames, second.frames, _CERTAIN, "it has more frames"),
         _for_greater(len(first.extras), len(second.extras), _METADATA, f"it has the {' and the '.join(lacking)}"),

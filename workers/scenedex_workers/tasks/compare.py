@@ -13,11 +13,12 @@ from scenedex_workers.duplicates.judging import judge, may_be_edit
 from scenedex_workers.duplicates.pictures import Loaded
 from scenedex_workers.duplicates.records import CORNER_INDEX, Pair, Verdict
 from scenedex_workers.tasks import messages
-from scenedex_workers.tasks.running import reset_deadline
+from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 from scenedex_workers.vision.keypoints import THOROUGH, keypoints
 
 _PROPOSED = 24  # Contents for each picture. A larger group is reached through its members.
 _MANY = 30_000  # Contents in the index, past which each is looked up in fewer of its buckets.
+_DECODINGS = 5  # A pair may take as long as this many images may, which allows for compiling and slow links.
 _LOADED = 512  # Stored thumbnails that a task keeps decoded.
 
 
@@ -57,7 +58,7 @@ def judge_pairs(request: messages.Judge, objects: Objects) -> list[Verdict]:
     load = lru_cache(_LOADED)(lambda content: Loaded.of(objects, pictures[content]))
     verdicts = []
     for pair in request.pairs:
-        reset_deadline(request.seconds)
+        reset_deadline(_DECODINGS * seconds_per_image())
         first, second = load(pair.first), load(pair.second)
         rough = np.reshape(pair.warp, (2, 3)) if pair.warp else index.rough_warp(first.gray, second.gray)
         verdicts.append(Verdict() if rough is None else judge(first, second, rough)[0])

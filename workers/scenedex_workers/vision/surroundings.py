@@ -38,7 +38,7 @@ def surroundings(gray: Array, warp: Array) -> Surroundings:
     outside = cv2.dilate(shared, np.ones((2 * _CLEAR + 1,) * 2, np.uint8)) == 0
     ink = cv2.morphologyEx(gray, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _INK
     if not len(values := gray[outside]):
-        return Surroundings.PLAIN
+        return Surroundings.NONE
     if not _has_seam(gray, corners):  # An even sky is no padding.
         return Surroundings.SCENE
     is_plain = ink[outside].mean() <= _MOST_INK and values.std() < _INK / 4

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from scenedex.curate.duplicates.files import Files
 from scenedex.curate.duplicates.staging import ROUND_BYTES, Staging
 from scenedex.curate.duplicates.verdicts import Verdicts
-from scenedex.dispatch.loop import Dispatcher, Task
+from scenedex.dispatch.loop import CrashError, Dispatcher, Task
 from scenedex.ingest.run import relisted
 from scenedex.ingest.sources.found import Found
 from scenedex_storage.catalog.entry import content_hash
@@ -122,8 +123,14 @@ class Comparer:
 
     def _start(self, pairs: Sequence[Pair], given: Mapping[int, Picture], then: Callable[[], None]) -> None:
         """Queue the tasks for these pairs, and call `then` when they have ended."""
-        requests = list(self._requests(pairs, given))
-        left = len(requests)
+        left = 0
+
+        def add(request: messages.Judge) -> None:
+            nonlocal left
+            left += 1
+            self._dispatcher.add(
+                Task(request, partial(done, request), partial(failed, request), partial(split, request))
+            )
 
         def done(request: messages.Judge, verdicts: list[Verdict]) -> None:
             nonlocal left
@@ -133,9 +140,25 @@ class Comparer:
             if not (left := left - 1):
                 then()
 
-        for request in requests:
-            self._dispatcher.add(Task(request, partial(done, request)))
-        if not requests:
+        def split(request: messages.Judge) -> bool:
+            nonlocal left
+            if (count := len(request.pairs)) > 1:
+                left -= 1
+                add(replace(request, pairs=request.pairs[: count // 2]))
+                add(replace(request, pairs=request.pairs[count // 2 :]))
+            return count > 1
+
+        def failed(request: messages.Judge, error: ScenedexError) -> None:
+            if not isinstance(error, CrashError):
+                raise error
+            [pair] = request.pairs
+            paths = (each.file.path for each in request.pictures if each.hash in (pair.first, pair.second))
+            self._dispatcher.watcher.tell(f"comparing {' and '.join(paths)} crashed or hung its process")
+            done(request, [Verdict("similar", "they could not be compared")])
+
+        for request in self._requests(pairs, given):
+            add(request)
+        if not left:
             then()
 
     def _requests(self, pairs: Sequence[Pair], given: Mapping[int, Picture]) -> Iterator[messages.Judge]:

@@ -17,7 +17,9 @@ def test_the_main_job(scenes, tmp_path):
     )
     assert answer("classify", "photo.jpg", **here)[0].items() >= {"path": str(query), "label": "boxes"}.items()
     [found] = answer("search", "photo.jpg", "-k", 3, **here)
-    assert [set(match) for match in found["results"]] == [{"id", "path", "score", "label"}] * 3
+    assert [set(match) for match in found["results"]] == [
+        {"id", "path", "score", "label", "kind", "reason", "box", "query_box"}
+    ] * 3
     assert answer("label", found["results"][0]["id"], "--as", "mine", "--no-fit", **here) == {"changed": 1}
     assert answer("remove", scenes / "lines", **here) == {"removed": 20}
     assert answer("fit", **here)["classes"] == 3

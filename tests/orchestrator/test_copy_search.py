@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from edits import PARTIAL_EDITS, WHOLE_EDITS, cropped, jpeg, scaled, watermarked
 from pictures import photo, save, scene, write_scenes
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from product import run
 
 from scenedex import Collection, Filter, ScenedexError
@@ -103,3 +103,41 @@ def test_the_shell_shows_boxes_or_says_that_nothing_matches(folder, tmp_path):
     ).stdout
     assert "identical  0,0,640,427" in output
     assert output.endswith("Nothing matches.\n")
+
+
+def captioned(image):
+    image = image.copy()
+    for y in (0.1, 0.9):
+        place, font = (image.width / 2, y * image.height), ImageFont.load_default(image.width // 11)
+        ImageDraw.Draw(image).text(place, "MONDAY ONCE AGAIN", "white", font, "mm", stroke_width=2, stroke_fill="black")
+    return image
+
+
+def test_other_pictures_under_one_caption_are_no_edits(collection, source):
+    for seed in range(6):
+        page = Image.new("RGB", (384, 256), "#e8e8e8")
+        page.paste(scene(seed, size=(130, 70)), (70 + 20 * seed, 80 + 5 * seed))
+        save(captioned(page), source / f"{seed}.jpg", quality=90)
+    collection.ingest(source, fit=False)
+    assert [len(result.results) for result in collection.search(source, method="copies")] == [1] * 6
+    assert collection.duplicates() == []
+
+
+@pytest.mark.parametrize("edit", ["half", "tilted", "caption-bar"])
+def test_the_original_comes_before_its_own_copies(collection, source, edit):
+    original = Image.open(save(photo(), source / "original.jpg", quality=92))
+    save(scaled(original, 0.6), source / "small.jpg", quality=60)
+    save(original.convert("L"), source / "grey.jpg", quality=95)
+    save(cropped(original, 0.01, 0.01, 0.97, 0.97), source / "trimmed.jpg", quality=95)
+    collection.ingest(source, fit=False)
+    [result] = collection.search(PARTIAL_EDITS[edit](original, np.random.default_rng(3)), method="copies")
+    assert names(result.results)[0] == "original.jpg"
+    assert sorted((match.score for match in result.results), reverse=True) == [match.score for match in result.results]
+
+
+def test_the_box_of_a_cropped_cell_keeps_off_its_neighbours(folder):
+    grid = scene(77, size=(900, 600))
+    grid.paste(ImageOps.fit(photo(), (300, 300)), (300, 150))
+    [match] = found(folder / "store", jpeg(grid))
+    assert np.allclose(match.query_box, (300, 150, 600, 450), atol=35)
+    assert "the original is this" in match.reason

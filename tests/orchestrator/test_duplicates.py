@@ -115,6 +115,39 @@ def test_dark_blank_and_transparent_pictures_are_not_copies(collection, source):
     assert groups(collection) == []
 
 
+def test_a_thin_strip_and_its_copy_are_grouped(collection, source):
+    strip = scaled(photo(), 3).crop((0, 600, 1920, 720))
+    save(strip, source / "strip.png")
+    write(source, small=jpeg(scaled(strip, 0.5)))
+    collection.ingest(source, fit=False)
+    assert groups(collection) == [[("strip.png", "keeper"), ("small.jpg", "copy")]]
+
+
+def test_a_file_in_a_folder_named_like_a_bin_is_not_kept(collection, source, original):
+    write(source, small=jpeg(scaled(original, 0.5)))
+    (source / "Recently Deleted").mkdir()
+    (source / "original.jpg").rename(source / "Recently Deleted/original.jpg")
+    collection.ingest(source, fit=False)
+    assert groups(collection) == [[("small.jpg", "keeper"), ("original.jpg", "edited")]]
+
+
+def test_reasons_say_which_file_was_changed(collection, source, original, tmp_path):
+    write(
+        source,
+        part=jpeg(original.crop((50, 50, 600, 400))),
+        mirrored=jpeg(original.transpose(Image.FLIP_LEFT_RIGHT), 70),
+    )
+    collection.ingest(source, fit=False)
+    collection.decide(keep=source / "original.jpg")
+    assert [image.reason for image in collection.duplicates()[0].images] == [
+        "a person chose it",
+        "it shows nothing more, and is mirrored",
+        "it is cropped",
+    ]
+    [group] = collection.duplicates(against=jpeg(scaled(original, 0.5)))
+    assert "the outside image shows nothing more" in [image.reason for image in group.images]
+
+
 def test_a_keeper_must_still_be_the_same_file(collection, source):
     for name in ("bb.jpg", "ccc.jpg", "dddd.jpg"):
         shutil.copy(save(scene(0), source / "a.jpg"), source / name)
@@ -287,6 +320,14 @@ def test_outside_images_get_the_same_verdicts(collection, source, original, tmp_
         "marked": ("edited", "original"),
         "larger": ("edited", "flower"),
     }
+
+
+def test_a_leak_shows_though_the_collection_s_file_is_away(collection, source, tmp_path):
+    [file] = write_scenes(source, 1)
+    collection.ingest(source, fit=False)
+    assert groups(collection, against=file.rename(tmp_path / "outside.jpg")) == [[("0.jpg", "edited")]]
+    with pytest.raises(ScenedexError, match="not a JPEG"):
+        collection.duplicates(against=b"text")
 
 
 def test_edits_of_real_photos_are_found(collection, source):

@@ -3,7 +3,6 @@
 import numba
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.signal import correlate2d
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from sklearn.mixture import GaussianMixture
@@ -245,13 +244,6 @@ def estimated_share(first, second):
         if len(ours):
             matched += len(ours) * sketch(theirs)[1][sketch(ours)[0]].mean()
     return matched / max(len(first) + len(second), 1)
-
-
-def best_offset(part, whole):
-    """The best correlation, scaled as if the energy of `whole` were spread evenly, and its left and top."""
-    sums = correlate2d(whole, part, mode="valid")
-    top, left = np.unravel_index(sums.argmax(), sums.shape)
-    return sums.max() / (part.size * np.sqrt((part**2).mean() * (whole**2).mean())), left, top
 
 
 def table_scores(tables, values):

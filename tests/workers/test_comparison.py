@@ -10,7 +10,7 @@ import pytest
 from drawn import SAME, encode
 from edits import with_subject
 from pictures import photo, scene, with_exif
-from PIL import ExifTags, Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageFont
 
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.duplicates import comparison
@@ -56,7 +56,8 @@ def taken_at(time, fraction=None):
 @pytest.mark.parametrize("edit", sorted(drawn.COPIES.keys() - {"gif"}))
 def test_an_original_covers_its_copy_and_is_preferred(edit, name):
     found = compare_files(*edited(drawn.COPIES[edit], name))
-    assert (found.kind, found.difference, found.first_covers) == ("copy", "", True)
+    assert (found.kind, found.first_covers) == ("copy", True)
+    assert found.difference in (("mirrored", "turned") if edit == "turned" else ("",))
     assert found.preference > 0 and found.why
 
 
@@ -197,5 +198,56 @@ def test_a_file_with_a_video_or_a_location_is_not_covered_by_one_without(extra):
         "copy",
         True,
         False,
-        f"it has the {extra}",
+        f"only it has a {extra}",
     )
+
+
+def located(north, note=""):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (north, 0.0, 0.0)
+    exif[ExifTags.Base.ImageDescription] = note
+    return encode(original()[1], quality=90, exif=exif)
+
+
+def test_other_locations_captions_and_second_pictures_are_not_covered():
+    image = original()[1]
+    one, other = (encode(image, "MPO", save_all=True, append_images=[scene(seed)]) for seed in (0, 1))
+    for first, second in ((located(40.0), located(50.0)), (located(40.0), located(40.0, "Our trip")), (one, other)):
+        assert not compare_files(first, second, SAME).first_covers
+    assert compare_files(located(40.0, "Our trip"), located(40.0), SAME).first_covers
+
+
+@pytest.mark.parametrize("method", [Image.LANCZOS, Image.NEAREST])
+def test_an_enlarged_thumbnail_does_not_cover_its_original(method):
+    data, image = original()
+    found = compare_files(data, encode(image.reduce(2).resize((768, 512), method), "PNG"), SAME)
+    assert (found.second_covers, found.preference > 0.5, found.why) == (False, True, "the other is enlarged")
+
+
+@pytest.mark.parametrize(("kind", "scale", "step"), [(np.uint8, 1, 1), (np.uint16, 256, 100)])
+def test_lossless_files_of_one_size_must_have_the_same_values(kind, scale, step):
+    values = np.asarray(original()[1].convert("L"), kind) // 2 * kind(scale)
+    changed = values.copy()
+    changed[100:110, 100:110] += step
+    first, same, other = (
+        encode(Image.fromarray(each), format) for each, format in ((values, "PNG"), (values, "TIFF"), (changed, "PNG"))
+    )
+    assert [compare_files(first, each, SAME).kind for each in (same, other)] == ["copy", "edited"]
+
+
+def test_the_original_is_preferred_to_one_with_a_place_blurred_out():
+    data, image = original()
+    hidden, box = image.copy(), (90, 60, 150, 120)
+    hidden.paste(image.crop(box).filter(ImageFilter.GaussianBlur(6)), box)
+    found = compare_files(encode(hidden, quality=95), data, SAME)
+    assert (found.kind, found.preference < -0.3) == ("edited", True)
+
+
+def test_a_shrunk_and_compressed_page_is_no_other_page():
+    page = Image.new("RGB", (1170, 1500), "white")
+    for row in range(24):
+        ImageDraw.Draw(page).text(
+            (40, 60 * row), f"Line {row}: the door code is {7919 * row}", "black", ImageFont.load_default(44)
+        )
+    found = compare_files(encode(page, "PNG"), encode(page.resize((500, 641), Image.BICUBIC), quality=60), SAME)
+    assert (found.kind, found.preference > 0) == ("edited", True)

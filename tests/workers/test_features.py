@@ -10,7 +10,7 @@ from pictures import photo, scene
 
 from scenedex import CornerSettings, features
 from scenedex_storage.format.columns import Ragged
-from scenedex_workers.vision import copies, corners, matching, segmentation
+from scenedex_workers.vision import corners, matching, segmentation
 from scenedex_workers.vision.resizing import resize
 
 
@@ -140,12 +140,3 @@ def test_sketches_and_their_estimates_equal_the_oracle():
         assert np.array_equal(bits, np.pad(oracles.sketch(points), [(0, 0), (0, 10)]))
         estimates = matching.estimated_shares(sketch, len(points), sketches, stored.bounds)
         np.testing.assert_allclose(estimates, [oracles.estimated_share(points, other) for other in sets], rtol=1e-5)
-
-
-@pytest.mark.parametrize(("left", "top", "width", "height"), [(0, 0, 32, 32), (7, 7, 25, 25), (2, 0, 29, 32)])
-def test_the_best_offset_of_a_crop_equals_the_oracle(left, top, width, height):
-    whole, noise = np.random.default_rng(0).normal(size=(2, 32, 32)).astype(np.float32)
-    part = (whole + noise)[top : top + height, left : left + width].copy()
-    found = copies._best_offset(part, whole)
-    assert found == pytest.approx(oracles.best_offset(part, whole), rel=1e-4)
-    assert found[1:] == (left, top)

@@ -66,10 +66,10 @@ def show_matches(found: Sequence["SearchResult"], json: bool) -> None:
             terminal.line("Nothing matches.")
         elif result.results[0].kind:
             copies = [
-                (one.score, one.kind, _box(one.box), _box(one.query_box), one.label, one.id, one.path)
+                (one.score, one.kind, _box(one.box), _box(one.query_box), one.label, one.id, one.path, one.reason)
                 for one in result.results
             ]
-            terminal.table(("score", "kind", "box", "in query", "label", "id", "path"), copies)
+            terminal.table(("score", "kind", "box", "in query", "label", "id", "path", "reason"), copies)
         else:
             rows = [(one.score, one.label, one.id, one.path) for one in result.results]
             terminal.table(("score", "label", "id", "path"), rows)

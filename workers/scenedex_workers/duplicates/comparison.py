@@ -2,6 +2,9 @@
 
 from functools import lru_cache
 
+import cv2
+import numpy as np
+
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates import originals
@@ -39,7 +42,8 @@ def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Verdict:
     turn, box = turn_of(warp)
     turned = _turned(second.planes, turn)
     pair = FramePair(first.planes, turned, common_boxes(first.planes[0], turned[0], box))
-    change = _header_change(first, second) or pair.change or _later_change(first, second, turn, pair.boxes)
+    change = _header_change(first, second) or pair.change or _value_change(first, second, pair, turn)
+    change = change or _later_change(first, second, turn, pair.boxes)
     detail = originals.of_detail(first, second, pair, turn)
     evidence = [*originals.of_edits(pair), *originals.of_headers(first, second), *detail]
     total = sum(each.weight for each in evidence)
@@ -51,7 +55,7 @@ def _compare(first: ImageFile, second: ImageFile, warp: Array) -> Verdict:
     if not (pair.is_resized or first.is_reduced or second.is_reduced) and (pair.is_exact or pair.fine.noise < _NO_LOSS):
         lead = 0
     covers = lead >= 0 and _holds(first, second), lead <= 0 and _holds(second, first)
-    return Verdict("copy", "", preference, why, *covers, same_frame=True)
+    return Verdict("copy", _turn_words(turn), preference, why, *covers, same_frame=True)
 
 
 def _turned(planes: Planes, turn: Turn) -> Planes:
@@ -64,6 +68,25 @@ def _header_change(first: ImageFile, second: ImageFile) -> Change | None:
         if first.taken != second.taken or (has_fractions and first.fraction != second.fraction):
             return Change.TIME
     return Change.FRAMES if first.frames != second.frames else None
+
+
+def _value_change(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) -> Change | None:
+    """Lossless files of one size may be masks or measurements, in which the least difference counts."""
+    if not (first.lossless and second.lossless) or pair.is_resized:
+        return None
+    if min(first.bits, second.bits) > 8:
+        ours, theirs = (
+            cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED) for file in (first, second)
+        )
+        same = ours is not None and theirs is not None and np.array_equal(ours, turn.apply(theirs))
+        return None if same and first.frames == 1 else Change.VALUES
+    return None if pair.is_exact or first.palette != second.palette or first.bits != second.bits else Change.VALUES
+
+
+def _turn_words(turn: Turn) -> str:
+    if turn == Turn():
+        return ""
+    return "mirrored" if turn.transpose ^ turn.flip_x ^ turn.flip_y else "turned"
 
 
 def _later_change(first: ImageFile, second: ImageFile, turn: Turn, boxes: tuple[Array, Array]) -> Change | None:
@@ -85,4 +108,5 @@ def _later_change(first: ImageFile, second: ImageFile, turn: Turn, boxes: tuple[
 
 def _holds(file: ImageFile, other: ImageFile) -> bool:
     """Whether the file has the other's depth, capture time and extras."""
-    return file.bits >= other.bits and file.extras >= other.extras and (file.taken is not None or other.taken is None)
+    has_extras = all(file.extras.get(name) == value for name, value in other.extras.items())
+    return file.bits >= other.bits and has_extras and (file.taken is not None or other.taken is None)

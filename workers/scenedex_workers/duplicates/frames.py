@@ -25,6 +25,7 @@ _PEAK = 20  # Levels that no noise excuses. JPEG at quality 25 reaches 14, and a
 _TEXT_PEAK = 6  # The same for text, and less as it is shrunk: a small grey digit, halved, may change by only 3.6.
 _GREY = 0.5  # Levels of `colourfulness`, which rounding alone leaves in a tinted picture.
 _BOLD = 55  # Levels of luma. Under this, a photo's texture makes a mark look two-sided.
+_OTHER_SUBJECT = 90  # Levels of luma that no change of tone or sharpness leaves unexplained.
 _TWO_SIDED = 0.25  # Of a change's outline that each picture owns, where something was replaced or has moved.
 _TEXT_TWO_SIDED = 0.1  # The same for text. Other words give 0.3 or more, and a stamp next to none.
 _BALANCED = 0.2  # `sign_balance`. A thing that moves gives about 1, and a watermark or band about 0.
@@ -39,12 +40,14 @@ class Change(Enum):
     HUE = "the subject has another colour"
     UNCHECKED = "not every frame could be compared"
     SHIFT = "each shows a part that the other lacks"
-    CROP = "one shows more at the edges"
+    CROP = "one is trimmed"
     TRANSPARENCY = "the transparency differs"
     GREY = "one is grey or tinted"
     TONE = "the tones or colours differ"
     SHARPNESS = "the sharpness differs"
     MARK = "one is marked or retouched"
+    TEXT = "the text is too degraded to confirm that it is the same"
+    VALUES = "the pixel values differ"
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class FramePair:
     @cached_property
     def is_exact(self) -> bool:
         """Whether the shared area has the same pixels."""
-        ours, theirs = self._at_one_size
+        ours, theirs = self.at_one_size
         return not self.is_resized and len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
     @cached_property
@@ -75,17 +78,17 @@ class FramePair:
         return not has_plain_margins(self.first, self.boxes[0]), not has_plain_margins(self.second, self.boxes[1])
 
     @cached_property
-    def _at_one_size(self) -> tuple[Planes, Planes]:
+    def at_one_size(self) -> tuple[Planes, Planes]:
         return at_one_size(self.first, self.second, self.boxes)
 
     @cached_property
     def is_text(self) -> bool:
-        return any(changes.text_share(planes[0]) > _TEXT for planes in self._at_one_size)
+        return any(changes.text_share(planes[0]) > _TEXT for planes in self.at_one_size)
 
     @cached_property
     def aligned(self) -> tuple[Planes, Planes]:
         """The shared area of each, at the size at which they are compared."""
-        ours, theirs = self._at_one_size
+        ours, theirs = self.at_one_size
         factor = reduction(ours[0].shape, TEXT_PIXELS if self.is_text else PHOTO_PIXELS)
         return tuple(reduce(plane, factor) for plane in ours), tuple(reduce(plane, factor) for plane in theirs)
 
@@ -127,11 +130,15 @@ class FramePair:
         luma, red, blue = (measure(reduce(ours[i], 2), reduce(theirs[i], 2), sigma=1.5) for i in range(3))
         if self.is_text and self.fine.peak > _PEAK and self.fine.outlier > _OUTLIER and self._is_replaced():
             return Change.CONTENT  # Ahead of the tones, since a codec may shift an even ground by a level.
+        if self.fine.peak > _OTHER_SUBJECT and self._is_replaced():
+            return Change.CONTENT  # As when two pictures share a caption, whose tones differ too.
         if abs(self.fine.softening) > _SOFTENING[self.is_resized]:
             return Change.SHARPNESS
         if luma.tone > _TONE[0] or max(red.tone, blue.tone) > _TONE[1]:
             return Change.TONE
         if any(map(self._stands_out, (self.fine, luma, red, blue))):
+            if self.is_text and self.fine.peak < _PEAK and self.fine.outlier < _OUTLIER:
+                return Change.TEXT
             return Change.CONTENT if self._is_replaced() else Change.MARK
         return self._transparency_change()
 

@@ -15,7 +15,8 @@ from scenedex_workers.vision.keypoints import Keypoints, keypoints
 from scenedex_workers.vision.voting import Postings, candidates
 
 _ALL_FLIPS = 32  # Bits of the key that are each tried flipped: more than any key has.
-_FEW_FLIPS = 6  # At half the cost, this finds light edits as surely, and fewer small crops and screenshots.
+_FEW_FLIPS = 6  # At half the cost. With a query's many corners it misses nothing, and with stored ones small parts.
+_MANY = 30_000  # Contents in the index, past which only those few are tried.
 _LEAST_SCORE = 1.5  # About three weak matches. On the tuning edits, 99% of true pairs score more.
 
 
@@ -84,13 +85,12 @@ def merged(tables: list[Table], keep: Array | None = None) -> Table:
     return {"hash": hashes} | vars(Postings.of(**joined, shapes=shapes))
 
 
-def look_up(
-    query: Keypoints, parts: Sequence[Part], allowed: Sequence[Array], count: int, *, quick: bool = False
-) -> list[Candidate]:
+def look_up(query: Keypoints, parts: Sequence[Part], allowed: Sequence[Array], count: int) -> list[Candidate]:
     """The best `count` contents, best first, among the rows that each part's mask allows."""
     found: dict[int, Candidate] = {}
+    flips = _FEW_FLIPS if sum(map(len, allowed)) > _MANY else _ALL_FLIPS
     for part, mask in zip(parts, allowed, strict=True):
-        best = candidates(query, part.postings, mask, count, _FEW_FLIPS if quick else _ALL_FLIPS)
+        best = candidates(query, part.postings, mask, count, flips)
         for content, score, warp in zip(part.hashes[best.rows].tolist(), best.scores.tolist(), best.warps, strict=True):
             if score >= _LEAST_SCORE:
                 found.setdefault(content, Candidate(content, score, warp))

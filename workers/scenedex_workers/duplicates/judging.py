@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates.comparison import compare_files
@@ -15,12 +17,15 @@ from scenedex_workers.vision.surroundings import Surroundings, surroundings
 # These were chosen on the benchmark's tuning photos and edits.
 _FEWEST_BLOCKS = 8  # Blocks that must agree, of about 110, for two pictures to be related at all.
 _RELATED = 0.35  # The share of the common area's edges that must agree for that.
+_MOSTLY = 0.45  # The share below which pictures with one frame have other content, whatever their files show.
 _ONE_PICTURE = 0.6  # The share that agrees in an edit, even under a large mark.
 _MISFIT = 0.05  # How far the median correlation falls below 1 in an edit. Other shots of one scene fall further.
 _DIM = 40.0  # Grey levels of deviation. Below them compression weighs more, and the misfit allowed grows,
 _MOST_MISFIT = 0.18  # up to this.
 _FEWEST_IN_PART = 24  # Blocks in the part of a picture that was pasted into another.
-_PART_SHARE = 0.9
+_PART_SHARE = 0.88  # The share that agrees within that part.
+_REST = 0.15  # The least share of the blocks that have texture and lie outside it.
+_ONE_SIZE = 0.7  # Up to this ratio of areas, a rest that disagrees has more likely moved.
 _VISIBLY_OTHER = 0.97  # The share below which thumbnails may settle that two pictures have other content.
 _UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
 _ROUGHNESS = 0.025  # How far a proposed warp may be off, as a share of a side.
@@ -42,24 +47,34 @@ def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignme
     found = align(first.sharpest, second.sharpest, rough)
     if not found or found.agreeing.sum() < _FEWEST_BLOCKS:
         return Verdict(), None
-    is_whole, is_part = _is_one_picture(found, _ONE_PICTURE), False
-    if not is_whole:
-        core = found.core()
-        is_part = core.agreeing.sum() >= _FEWEST_IN_PART and _is_one_picture(core, _PART_SHARE)
-    if found.share < _RELATED and not is_part:
+    part = _pasted_part(found)
+    if found.share < _RELATED and not part:
         return Verdict(), None
-    around = surroundings(first.gray, warps.inverse(found.warp)), surroundings(second.gray, found.warp)
+    around = surroundings(first.sharpest, warps.inverse(found.warp)), surroundings(second.sharpest, found.warp)
     same_frame = set(around) <= {Surroundings.NONE, Surroundings.PLAIN} and warps.lean(found.warp) < _UPRIGHT
     if first.taken and second.taken and first.taken != second.taken:
         return Verdict("similar", Change.TIME.value, same_frame=same_frame), found
+    if same_frame and found.share < _MOSTLY:
+        return Verdict("similar", Change.CONTENT.value, same_frame=True), found
     if same_frame:
         return replace(_by_files(first, second, found), same_frame=True), found
-    if is_whole:
-        return _by_surroundings(*around), found
-    if is_part and not 0.7 < warps.area_ratio(found.warp) < 1 / 0.7:  # At one size, the rest has moved.
+    if part:
         preference = _SURE if warps.area_ratio(found.warp) < 1 else -_SURE
-        return Verdict("edited", "one has a part of the other set in it", preference, "it is the whole picture"), core
+        return Verdict("edited", "one has a part of the other set in it", preference, "it is the whole picture"), part
+    if _is_one_picture(found, _ONE_PICTURE):
+        return _by_surroundings(*around), found
     return Verdict("similar", _OTHER_SHOT), found
+
+
+def _pasted_part(found: Alignment) -> Alignment | None:
+    """The one rectangle that agrees if the rest does not, as where a cropped photo is set in a collage."""
+    if found.share > _PART_SHARE or _ONE_SIZE < warps.area_ratio(found.warp) < 1 / _ONE_SIZE:
+        return None
+    core = found.core()
+    rest = np.count_nonzero(found.weights) - np.count_nonzero(core.weights)
+    inside, stray = core.agreeing.sum(), found.agreeing.sum() - core.agreeing.sum()
+    is_apart = inside >= _FEWEST_IN_PART and rest > _REST * found.weights.size and stray < rest / 4
+    return core if is_apart and _is_one_picture(core, _PART_SHARE) else None
 
 
 def _is_one_picture(found: Alignment, share: float) -> bool:

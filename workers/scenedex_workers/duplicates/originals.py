@@ -8,10 +8,10 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates.frames import Change, FramePair
 from scenedex_workers.media.files import ImageFile
-from scenedex_workers.vision.changes import clipped_share, mark_contrast
+from scenedex_workers.vision.changes import blurred_patch, clipped_share, mark_contrast
 from scenedex_workers.vision.overlap import WHOLE
 from scenedex_workers.vision.planes import Turn
-from scenedex_workers.vision.provenance import Lattice, fine_gain, rounding_misfit
+from scenedex_workers.vision.provenance import Lattice, fine_gain, lacks_detail, rounding_misfit
 
 # Weights, ordered by how seldom each kind of evidence misled on edits of photos.
 _CERTAIN = 10.0  # What cannot be made up again: colour, transparency, frames, the edges of the picture.
@@ -65,6 +65,9 @@ def of_detail(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) 
             return [descent, Evidence(-2 * finer.weight, descent.why)]
         return [descent, finer]
     larger = _for_greater(areas[0], areas[1], _LIKELY, "it has more detail")
+    lumas = [planes[0] for planes in pair.at_one_size]
+    if lacks_detail(*(lumas if larger.weight > 0 else lumas[::-1])):
+        return [Evidence(-larger.weight * _CERTAIN, "the other is enlarged")]
     if (first if larger.weight > 0 else second).is_reduced:
         return [larger]  # Its finest detail was not decoded, so is taken to be real.
     if _gain(pair, of_first=larger.weight < 0) > _ENLARGED:
@@ -83,10 +86,13 @@ def of_edits(pair: FramePair) -> list[Evidence]:
         evidence.append(_for_greater(*pair.colourfulness, _CERTAIN, "it is in colour"))
     elif pair.change is Change.TRANSPARENCY:
         evidence.append(_for_greater(len(pair.first), len(pair.second), _CERTAIN, "it has transparency"))
+    elif pair.change is Change.MARK and (side := blurred_patch(pair.aligned[0][0], pair.aligned[1][0])):
+        evidence.append(Evidence(_MARK * side, "nothing in it is blurred out"))
     elif pair.change is Change.MARK:
         ours, theirs = pair.outline_shares
         lean = (theirs - ours + mark_contrast(*pair.aligned)) / 2
-        evidence.append(Evidence(_MARK * min(pair.fine.peak / _BOLD, 1) * lean, "it has no mark"))
+        weight = 2 * _HINT if pair.is_text else _MARK  # On a page, a line may as well have been whited out as added.
+        evidence.append(Evidence(weight * min(pair.fine.peak / _BOLD, 1) * lean, "it has no mark"))
     elif pair.change is Change.SHARPNESS:
         sharper = math.copysign(_SHARPNESS, pair.fine.softening)
         is_blurred = _gain(pair, of_first=sharper < 0) < _BLURRED
@@ -102,12 +108,11 @@ def of_edits(pair: FramePair) -> list[Evidence]:
 
 def of_headers(first: ImageFile, second: ImageFile) -> list[Evidence]:
     tags = [sum(tag is not None for tag in (file.taken, file.fraction, file.camera)) for file in (first, second)]
-    lacking = sorted(
-        first.extras - second.extras if len(first.extras) > len(second.extras) else second.extras - first.extras
-    )
+    poorer, richer = sorted((first, second), key=lambda file: len(file.extras))
+    lacking = sorted(richer.extras.keys() - poorer.extras.keys())
     return [
         _for_greater(first.frames, second.frames, _CERTAIN, "it has more frames"),
-        _for_greater(len(first.extras), len(second.extras), _METADATA, f"it has the {' and the '.join(lacking)}"),
+        _for_greater(len(first.extras), len(second.extras), _METADATA, f"only it has {' and '.join(lacking)}"),
         _for_greater(tags[0], tags[1], _METADATA, "it has the camera's metadata"),
         _for_greater(first.bits, second.bits, _METADATA, "it has more bits per sample"),
     ]

@@ -12,6 +12,8 @@ from scenedex_workers.media.reading import Item
 CORNER_INDEX = "corner-index@1"
 VERDICTS = "verdicts@1"
 
+CONVINCING = 0.2  # The least preference that counts before names and dates do.
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -50,7 +52,8 @@ class Pair:
 class Verdict:
     """What two pictures are to each other.
 
-    `kind` is `copy`, `edited`, `similar`, or empty if they are unrelated. `difference` says why it is not `copy`.
+    `kind` is `copy`, `edited`, `similar`, or empty if they are unrelated. `difference` says why it is not `copy`,
+    with "one" for the picture that is not the original, or else whether the copy is mirrored or turned.
     `preference`, from -1 to 1, is positive if the first is the original, and `why` says that of the preferred one.
     A copy `covers` the other if that one can go unseen: it has all its detail, depth, capture time and extras.
     Pictures with the `same_frame` are compared by their files. Without those, the verdict is `unconfirmed`.
@@ -64,6 +67,14 @@ class Verdict:
     second_covers: bool = False
     same_frame: bool = False
     unconfirmed: bool = False
+
+    def reason(self, first: str, second: str) -> str:
+        """The difference in words, with these names for the two pictures."""
+        if self.kind == "copy":
+            return f"{second} shows nothing more" + (f", and is {self.difference}" if self.difference else "")
+        if self.difference.startswith("one ") and abs(self.preference) >= CONVINCING:
+            return (second if self.preference > 0 else first) + self.difference.removeprefix("one")
+        return self.difference
 
     def reversed(self) -> "Verdict":
         return replace(

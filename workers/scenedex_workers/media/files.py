@@ -11,17 +11,11 @@ from PIL import ExifTags, JpegImagePlugin, TiffImagePlugin
 from scenedex_workers.arrays import Array
 from scenedex_workers.media import metadata
 from scenedex_workers.media.decoding import Picture, decode, decode_frame, exif_turn
+from scenedex_workers.media.extras import extras_of
 from scenedex_workers.vision.planes import Planes, Turn, split_planes
 
 MOST_PIXELS = 26_000_000  # Of a decoded frame, at 3 bytes each. Most cameras' files fit; larger ones are halved.
 _HEADER = 4096  # Bytes, within which WebP and AVIF files say how they are coded.
-_AFTER_TYPE = 16  # Bytes. A HEIC or AVIF file names its own type before them, as a video within it does later.
-# Bytes that only such a part has. All are long enough not to occur by chance in compressed data.
-_EXTRAS = {
-    "video": (b"ftypmp4", b"ftypisom", b"ftypqt  ", b"MotionPhoto_Data"),
-    "HDR gain map": (b"hdrgm:GainMapMax", b"aux:hdrgainmap", b"iso:ts:21496"),
-    "depth map": (b"GDepth:", b"hevc:2015:auxid:2", b"apdi:NativeFormat"),
-}
 
 _Value = TypeVar("_Value")
 
@@ -45,7 +39,7 @@ class ImageFile:
     taken: str | None
     fraction: float | None
     camera: str | None
-    extras: frozenset[str]
+    extras: dict[str, object]
 
     @property
     def is_reduced(self) -> bool:
@@ -76,7 +70,7 @@ def open_file(data: bytes) -> ImageFile:
         taken=_optional(metadata.capture_time, picture),
         fraction=_optional(metadata.capture_fraction, picture),
         camera=_optional(metadata.camera_name, picture),
-        extras=_extras(data, picture),
+        extras=extras_of(data, picture),
         frames=_optional(metadata.frame_count, picture) or 2,  # Frames that cannot be counted are more than one.
     )
 
@@ -85,12 +79,6 @@ def _optional(read: Callable[[Picture], _Value], picture: Picture) -> _Value | N
     with suppress(Exception):  # Good pixels outlive damaged metadata.
         return read(picture)
     return None
-
-
-def _extras(data: bytes, picture: Picture) -> frozenset[str]:
-    """What a phone stores beside the pixels, and a re-save usually drops."""
-    found = {name for name, signs in _EXTRAS.items() if any(data.find(sign, _AFTER_TYPE) >= 0 for sign in signs)}
-    return frozenset(found | ({"location"} if _optional(metadata.has_location, picture) else set()))
 
 
 def _luma_steps(picture: Picture) -> Array | None:

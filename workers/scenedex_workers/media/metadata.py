@@ -1,4 +1,4 @@
-"""What a file says about its picture. Of a location, only its presence is read."""
+"""What a file says about its picture. Location is left out, so that it is never stored."""
 
 import re
 from contextlib import suppress
@@ -53,12 +53,6 @@ def capture_fraction(picture: Picture) -> float | None:
     tags = picture.original.getexif().get_ifd(ExifTags.IFD.Exif)
     digits = _text(tags.get(ExifTags.Base.SubsecTimeOriginal)) or _text(tags.get(ExifTags.Base.SubsecTimeDigitized))
     return float(f"0.{digits}") if digits.isdecimal() else None
-
-
-def has_location(picture: Picture) -> bool:
-    return bool(
-        picture.original and ExifTags.GPS.GPSLatitude in picture.original.getexif().get_ifd(ExifTags.IFD.GPSInfo)
-    )
 
 
 def camera_name(picture: Picture) -> str | None:

@@ -17,7 +17,7 @@ from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 from scenedex_workers.vision.keypoints import THOROUGH, keypoints
 
 _PROPOSED = 24  # Contents for each picture. A larger group is reached through its members.
-_MANY = 30_000  # Contents in the index, past which each is looked up in fewer of its buckets.
+_PROPOSED_OUTSIDE = 500  # The same for an outside picture, which has no members.
 _DECODINGS = 5  # A pair may take as long as this many images may, which allows for compiling and slow links.
 _LOADED = 512  # Stored thumbnails that a task keeps decoded.
 
@@ -43,11 +43,10 @@ def propose(request: messages.Propose, objects: Objects) -> messages.Proposed:
             queries.append((picture.hash, keypoints(Loaded.of(objects, picture).sharpest, THOROUGH)))
         except UnreadableImageError as error:
             unreadable.append(str(error))
-    quick = not request.outside and sum(map(len, allowed)) > _MANY
     pairs = [
         Pair(content, found.hash, tuple(found.warp.round(4).ravel().tolist()))
         for content, query in queries
-        for found in index.look_up(query, parts, allowed, _PROPOSED + 1, quick=quick)
+        for found in index.look_up(query, parts, allowed, _PROPOSED_OUTSIDE if request.outside else _PROPOSED + 1)
         if found.hash != content and (request.similar or may_be_edit(found.warp))
     ]
     return messages.Proposed(pairs, unreadable)

@@ -14,7 +14,8 @@ from scenedex_workers.vision.resizing import resize
 _BLOCK = 8  # Pixels on a side of a block whose edges are compared.
 _BLOCKS = 110  # About how many cover the common area.
 _LEAST_REDUCTION = 1.4  # A thumbnail's own pixels show its compression.
-_SMALLEST = 24  # Pixels on the common area's short side, in either picture.
+_SMALLEST = 24  # Pixels on a side of a square as large as the least common area, in either picture.
+_THINNEST = 6  # Pixels on its short side.
 _MOST_STRETCH = 2.5
 _STEPS = 8  # The most refinements of the map.
 _SETTLED = 0.1  # Pixels. A refinement that moves less is the last.
@@ -23,17 +24,23 @@ _CONTRAST = 50.0  # Grey levels. A dim picture is brought up to this deviation,
 _MOST_GAIN = 6.0  # by at most this factor.
 _TEXTURE = 0.09  # The mean square of `_edges`, which is about 1 on strong ones, above which a block has texture.
 _STRONG = 6.0  # Grey levels of edge. A block with more weighs no more.
+_BLANK = 0.5  # Grey levels of edge that one picture may have more in a blank block.
+_RIM = 0.2  # The weight of a block at the rim, beside one in the middle.
 _AGREEMENT = 0.8  # The correlation of edges above which a block agrees.
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """`warp` takes the first picture to the second. The arrays have a value for each block of their common area.
+    """`warp` takes the first picture to the second. `area` takes their common area to the first.
 
-    A block's weight is the contrast that it has in both pictures, since compression spoils faint blocks first.
+    The other arrays have a value for each block of that. A block's weight is the contrast that it has in both pictures,
+    since compression spoils faint blocks first, and is less at the rim, where captions and banners lie.
+    `surplus` is the weight by which the first picture has more contrast, or if negative the second.
     """
 
     warp: Array
+    area: Array
+    surplus: Array
     correlations: Array
     weights: Array
     contrast: float  # The lesser deviation of the two pictures there, in grey levels.
@@ -44,8 +51,9 @@ class Alignment:
 
     @property
     def share(self) -> float:
-        """The share of the weight that agrees."""
-        return float(self.weights[self.agreeing].sum() / (self.weights.sum() + 1e-9))
+        """The share of the weight that agrees. What one picture adds does not count against it, unless both add."""
+        added = min(self.surplus[self.surplus > 0].sum(), -self.surplus[self.surplus < 0].sum())
+        return float(self.weights[self.agreeing].sum() / (self.weights.sum() + 2 * added + 1e-9))
 
     @property
     def fit(self) -> float:
@@ -55,11 +63,17 @@ class Alignment:
         return float(self.correlations.ravel()[order[totals.searchsorted(totals[-1] / 2)]])
 
     def core(self) -> "Alignment":
-        """The same for the rectangle of rows and columns that mostly agree."""
-        agreeing = self.agreeing
-        rows, columns = (np.flatnonzero(2 * sums >= sums.max()) for sums in (agreeing.sum(1), agreeing.sum(0)))
-        box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-        return replace(self, correlations=self.correlations[box], weights=self.weights[box])
+        """The same for the rectangle in which agreement most outweighs disagreement. Blank blocks are taken in."""
+        differing = (self.weights > 0) | (abs(self.surplus) > _BLANK)
+        votes = np.where(self.agreeing, 1, np.where(differing, -1, 0.1))
+        columns = _best_run(self.agreeing.sum(axis=0) - self.agreeing.sum(axis=0).max() / 2)
+        for _ in range(2):
+            rows = _best_run(votes[:, columns].sum(axis=1))
+            columns = _best_run(votes[rows].sum(axis=0))
+        box = rows, columns
+        part = warps.onto(np.array([columns.start, rows.start, columns.stop, rows.stop]) / (votes.shape[::-1] * 2))
+        blocks = self.surplus[box], self.correlations[box], self.weights[box]
+        return Alignment(self.warp, warps.composed(part, self.area), *blocks, self.contrast)
 
 
 def align(first: Array, second: Array, warp: Array) -> Alignment | None:
@@ -68,12 +82,18 @@ def align(first: Array, second: Array, warp: Array) -> Alignment | None:
         return None
     if warps.area_ratio(warp) > 1:  # The area is laid out along the sides of the inner picture.
         back = align(second, first, warps.inverse(warp))
-        return back and replace(back, warp=warps.inverse(back.warp))
+        return back and replace(
+            back, warp=warps.inverse(back.warp), area=warps.composed(back.area, back.warp), surplus=-back.surplus
+        )
     area = warps.onto(warps.box_of(warps.mapped(warps.inverse(warp), warps.SQUARE)))
     to_second = warps.composed(area, warp)
     sides = [_sides(image, each) for image, each in ((first, area), (second, to_second))]
     stretch = sides[0][0] * sides[1][1] / (sides[0][1] * sides[1][0] + 1e-9)
-    if np.min(sides) < _SMALLEST or not 1 / _MOST_STRETCH < stretch < _MOST_STRETCH:
+    if (
+        np.min(sides) < _THINNEST
+        or np.prod(sides, axis=1).min() < _SMALLEST**2
+        or not 1 / _MOST_STRETCH < stretch < _MOST_STRETCH
+    ):
         return None
     size = np.min(sides, axis=0) / _LEAST_REDUCTION
     columns, rows = np.maximum(np.rint(size * min(np.sqrt(_BLOCKS / size.prod()), 1 / _BLOCK)), 2).astype(int).tolist()
@@ -85,15 +105,26 @@ def align(first: Array, second: Array, warp: Array) -> Alignment | None:
         return None
     theirs = warps.resampled(source, refined, shape)
     others, other_contrast = _edges(theirs)
-    one, other, both, strength = (
+    one, other, both, our_strength, their_strength = (
         cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA)
-        for each in (edges * edges, others * others, edges * others, np.minimum(contrast, other_contrast))
+        for each in (edges * edges, others * others, edges * others, contrast, other_contrast)
     )
     centres = (np.indices((columns, rows)).T + 0.5) / (columns, rows)
-    textured = (np.minimum(one, other) > _TEXTURE) & (abs(warps.mapped(refined, centres) - 0.5).max(axis=2) < 0.5)
-    weights = np.minimum(strength, _STRONG) * textured
-    warp, correlations = warps.composed(warps.inverse(area), refined), both / np.sqrt(one * other + 1e-9)
-    return Alignment(warp, correlations, weights, min(_deviation(ours), _deviation(theirs)))
+    inside = abs(warps.mapped(refined, centres) - 0.5).max(axis=2) < 0.5
+    emphasis = inside * (1 - (1 - _RIM) * (2 * abs(centres - 0.5).max(axis=2)) ** 2)
+    our_strength, their_strength = np.minimum(our_strength, _STRONG), np.minimum(their_strength, _STRONG)
+    weights = np.minimum(our_strength, their_strength) * (np.minimum(one, other) > _TEXTURE) * emphasis
+    correlations = both / np.sqrt(one * other + 1e-9)
+    surplus = (our_strength - their_strength) * (correlations <= _AGREEMENT) * emphasis
+    warp = warps.composed(warps.inverse(area), refined)
+    return Alignment(warp, area, surplus, correlations, weights, min(_deviation(ours), _deviation(theirs)))
+
+
+def _best_run(values: Array) -> slice:
+    """The run with the greatest sum."""
+    totals = np.append(0, values.cumsum())
+    stop = 1 + int((totals[1:] - np.minimum.accumulate(totals[:-1])).argmax())
+    return slice(int(totals[:stop].argmin()), stop)
 
 
 def _sides(image: Array, area: Array) -> Array:

@@ -16,6 +16,8 @@ _LEAST_INK = 20  # Bold pixels in a patch of writing. Fewer are a speck.
 _MOST_INK = 0.5  # Of a patch of writing. Small blurred text fills 0.4, and a photo nearly all.
 _MARK_SHARE = 0.3  # Of the largest change, above which a pixel is part of the mark.
 _MARK_GAP = np.ones((5, 5), np.uint8)  # Holes in a mark up to this size are filled.
+_KEPT_MEAN = 0.15  # Of a change's size. Blurring shifts the mean by less, and a mark of one colour by more.
+_SMOOTHED = 1.5  # The factor by which blurring that hides a face weakens the edges, beside the original and around it.
 _CLIPPED = 4  # Levels from black or white, within which JPEG leaves what was clipped.
 _CHROMA_SAMPLES = 4000  # Pixels. A subject that fills a hundredth of the picture has 40 of them.
 _VIVID = 16  # Levels of chroma above which a hue is well defined, whatever the white balance.
@@ -126,3 +128,18 @@ def is_recoloured(first: Planes, second: Planes) -> bool:
 def _chroma(planes: Planes) -> Array:
     """A sample of the pixels' chroma, as complex numbers."""
     return np.asarray(sample(planes[1], _CHROMA_SAMPLES) + 1j * sample(planes[2], _CHROMA_SAMPLES) - (128 + 128j))
+
+
+def blurred_patch(first: Array, second: Array) -> int:
+    """1 if the change is a place that is blurred in the second luma, -1 if in the first, and otherwise 0."""
+    change = blur(second, 1) - blur(first, 1)
+    changed = blur(abs(change), 4)
+    changed = changed > _MARK_SHARE * changed.max()
+    if abs(change[changed].mean()) > _KEPT_MEAN * abs(change[changed]).mean():
+        return 0
+    around = (blur(changed.astype(np.float32), 6) > 0.02) & ~changed
+    edges = [abs(blur(each, 1) - blur(each, 2.5)) for each in (first, second)]
+    for side, (sharp, soft) in ((1, edges), (-1, edges[::-1])):
+        if around.any() and _SMOOTHED * soft[changed].mean() < min(sharp[changed].mean(), soft[around].mean()):
+            return side
+    return 0

@@ -16,6 +16,9 @@ _SLACK = 0.7  # Levels of error beyond half a step, from rounding the pixels bef
 _EVEN_ERROR = 0.34  # Steps. 70% of even rounding errors are under 0.35.
 _BLURS = (0.7, 1.4, 2.8)  # Pixels. Sums of these match common blurs and sharpenings.
 _BAND = (0.7, 0.95)  # Of the smaller picture's highest frequency. Every smooth resampler weakens these.
+_DETAIL_WINDOW = 1024  # Pixels on a side of the middle part in which lost detail is sought.
+_REAL_DETAIL = 2.2  # Levels in that band. A soft photo's JPEG blocks leave up to 1.9.
+_TRACE = 0.2  # The correlation there with a true source is higher, and with an enlarged thumbnail under 0.1.
 
 
 def _cosines(positions: Array, count: int) -> Array:
@@ -100,8 +103,7 @@ def fine_gain(luma: Array, source: Array, boxes: tuple[Array, Array]) -> float:
     """How strong the source's finest shared detail is in the picture. Resizing and blurring leave it under 1."""
     size = np.minimum(size_of(luma, boxes[0]), size_of(source, boxes[1]))
     counts = size.clip(None, _WINDOW)
-    frequency = np.maximum(np.arange(counts[0]) / counts[0], np.arange(counts[1])[:, None] / counts[1])
-    band = (frequency > _BAND[0]) & (frequency < _BAND[1])
+    band = _band(counts)
     ours = _spectrum(luma, boxes[0], counts / size, counts)[band]
     theirs = _spectrum(source, boxes[1], counts / size, counts)[band]
     return float(ours @ theirs / (theirs @ theirs + 1e-9))
@@ -118,3 +120,21 @@ def _spectrum(plane: Array, box: Array, shares: Array, counts: Array) -> Array:
         spans.append(span)
     window = plane[spans[1], spans[0]].astype(np.float32) - 128
     return np.asarray(bases[1] @ window @ bases[0].T)
+
+
+def lacks_detail(luma: Array, other: Array) -> bool:
+    """For two planes of one size: whether the other has fine detail of which this one shows no trace."""
+    height, width = (min(side, _DETAIL_WINDOW) // 2 * 2 for side in luma.shape)
+    if min(height, width) < 16:
+        return False
+    top, left = (luma.shape[0] - height) // 2, (luma.shape[1] - width) // 2
+    band = _band(np.array([width, height]))
+    ours, theirs = (
+        cv2.dct(each[top : top + height, left : left + width].astype(np.float32))[band] for each in (luma, other)
+    )
+    return bool(theirs.std() > _REAL_DETAIL and ours @ theirs < _TRACE * np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+
+def _band(counts: Array) -> Array:
+    frequency = np.maximum(np.arange(counts[0]) / counts[0], np.arange(counts[1])[:, None] / counts[1])
+    return np.asarray((frequency > _BAND[0]) & (frequency < _BAND[1]))

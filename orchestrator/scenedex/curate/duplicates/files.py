@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ from scenedex_storage.format.columns import Array
 
 _STEP = 4096
 _COPY_NAME = re.compile(r"(^copy (\(\d+\) )?of |[ _-]copy( \d+)?\.\w+$|\(\d{1,2}\)\.\w+$)", re.IGNORECASE)
+# Such a folder is ingested, since it may be a class of a data set. But it may as well be emptied one day.
+_BIN_NAME = re.compile(r"/(trash|recycle ?bin|(recently |to )?deleted?( items)?)/", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -34,7 +37,8 @@ class File:
 
     def standing(self) -> tuple[bool, ...]:
         """What outranks any evidence from the picture. Lower is better, as in `STANDINGS`."""
-        return self.decision != "keep", self.decision == "drop", in_bin(self.image.path)
+        is_binned = in_bin(self.image.path) or bool(_BIN_NAME.search(self.image.path))
+        return self.decision != "keep", self.decision == "drop", is_binned
 
     def merit(self) -> tuple[bool | float | str, ...]:
         """What decides when the pictures do not. Lower is better, as in `MERITS`."""
@@ -63,7 +67,7 @@ class Files:
         self._catalog, self._passing, self._watcher = catalog, passing, watcher
         self._presence = Presence()
         self._known: dict[int, list[File]] = {}
-        self._gone: list[str] = []
+        self.gone: dict[int, list[File]] = defaultdict(list)
 
     def __getitem__(self, content: int) -> list[File]:
         return self._known[content]
@@ -77,11 +81,10 @@ class Files:
             self._check(new[start : start + _STEP])
 
     def tell_of_gone(self) -> None:
-        if self._gone:
-            example = min(self._gone)
+        if paths := [file.image.path for files in self.gone.values() for file in files]:
             self._watcher.tell(
-                f"{len(self._gone):,} duplicates are left out because their files are missing or changed, "
-                f"such as {example}; {remedy_for(example)}"
+                f"duplicates whose files are missing or changed are left out: {len(paths):,}, "
+                f"such as {min(paths)}; {remedy_for(min(paths))}"
             )
 
     def _check(self, hashes: Array) -> None:
@@ -97,7 +100,7 @@ class Files:
             if rests.setdefault(content, rest) == rest and self._presence.holds(path, file.image.size, stamp, content):
                 found[content].append(_with_status(file))
             else:
-                self._gone.append(path)
+                self.gone[content].append(file)
         for each in found.values():
             if len(each) > 1:
                 each.sort(key=lambda file: (file.standing(), file.merit()))

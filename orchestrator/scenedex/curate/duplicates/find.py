@@ -41,9 +41,9 @@ def duplicates(
                 new = rows[~verdicts.are_looked_up(catalog, rows["hash"], similar=similar)]
                 comparer.look_up(new, indexed, similar=similar)
                 groups = _groups(catalog.attribute("hash")[passing], comparer, verdicts, files, similar)
+                files.tell_of_gone()
             else:
                 groups = match_outside(against, comparer, verdicts, files, workspace.watcher, similar=similar)
-        files.tell_of_gone()
         return groups
 
     return workspace.read(find)

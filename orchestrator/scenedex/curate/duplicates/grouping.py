@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from scenedex.curate.duplicates.files import MERITS, STANDINGS, Files
 from scenedex.curate.duplicates.groups import DuplicateGroup, Related, group_of, relation
 from scenedex.curate.duplicates.verdicts import Verdicts
-from scenedex_workers.duplicates.records import Pair
+from scenedex_workers.duplicates.records import CONVINCING, Pair
 
-_CONVINCING = 0.2  # The least preference that counts before names and dates do.
 _DATED = 3  # The places of a file's merit, up to its date, that come before a slighter preference.
 _Rank = tuple[tuple[bool, ...], int, tuple[object, ...], float, tuple[object, ...]]
 
@@ -52,7 +51,7 @@ class Grouper:
             if first in free and second in free:
                 leads[first] += preference
                 leads[second] -= preference
-                if abs(preference) >= _CONVINCING:
+                if abs(preference) >= CONVINCING:
                     sources[second if preference > 0 else first].append(first if preference > 0 else second)
         ranks = {content: self._rank(content, lead) for content, lead in leads.items()}
         found = Stars([], [])
@@ -69,7 +68,7 @@ class Grouper:
         for content in star[1:]:
             verdict = self._verdicts.between(star[0], content)
             assert verdict
-            kind, reason = relation(verdict, "it has more detail or metadata than the keeper")
+            kind, reason = relation(verdict, "the keeper", "it")
             first, *rest = self._files[content]
             others.append(Related(first, kind, reason))
             others += (Related(file, kind, f"{reason}; it is identical to {first.image.path}") for file in rest)
@@ -117,7 +116,7 @@ class Grouper:
             return reason
         verdicts = (self._verdicts.between(star[0], content) for content in star[1:])
         wins = sorted((-each.preference, each.why) for each in verdicts if each and each.preference > 0)
-        if reasons := list(dict.fromkeys(why for weight, why in wins if -weight >= _CONVINCING)):
+        if reasons := list(dict.fromkeys(why for weight, why in wins if -weight >= CONVINCING)):
             return ", and ".join(reasons[:2])
         ours, theirs = keeper.merit(), min(file.merit() for file in others)
         if wins and ours[:_DATED] == theirs[:_DATED]:

@@ -53,11 +53,11 @@ class Related:
     reason: str
 
 
-def relation(verdict: Verdict, uncovered: str) -> tuple[str, str]:
-    """The second picture's kind beside the first, and the reason. A copy that holds more is only `edited`."""
-    if verdict.kind != "copy":
-        return verdict.kind, verdict.difference
-    return ("copy", "it shows nothing more") if verdict.first_covers else ("edited", uncovered)
+def relation(verdict: Verdict, first: str, second: str) -> tuple[str, str]:
+    """The second picture's kind beside the first, and the reason with these names. A copy with more is `edited`."""
+    if verdict.kind == "copy" and not verdict.first_covers:
+        return "edited", f"{second} has detail or metadata that {first} lacks"
+    return verdict.kind, verdict.reason(first, second)
 
 
 def group_of(keeper: Related | None, others: list[Related], query: str | None = None) -> DuplicateGroup:

@@ -140,7 +140,9 @@ def _report(folder: str, groups: list[DuplicateGroup], targets: dict[str, str], 
         values = {name: getattr(member, name) for name in names}
         return MovedMember(**values, moved_to=targets.get(member.id), stayed=stays.get(member.id))
 
-    size = sum(image.size for group in groups for image in group.images if image.id in targets)
+    size = sum(
+        image.size for group in groups for image in group.images if image.id in targets and not image.same_file_as
+    )
     outcomes = [replace(group, images=list(map(outcome, group.images))) for group in groups]
     return MoveReport(folder, len(targets), size, dict(Counter(stays.values()).most_common()), outcomes)
 
@@ -159,6 +161,6 @@ def _tell_of_ungrouped(catalog: Catalog, filter: Filter, groups: list[DuplicateG
     members = {image.id for group in groups for image in group.images[1:]}
     if alone := [position for position in dropped.tolist() if catalog.id(position) not in members]:
         watcher.tell(
-            f"dropped images stay if no keeper was found for them: {len(alone):,}, such as {catalog.path(alone[0])}; "
-            "another shot of a moment has one only with --similar"
+            f"dropped images stay if no other file can be kept in their place: {len(alone):,}, "
+            f"such as {catalog.path(alone[0])}; another shot of a moment has one only with --similar"
         )

@@ -49,7 +49,7 @@ export async function search({ main, values, status, signal }) {
       h("figcaption", {}, h("b", {}, `${score} ${match.label ?? ""}`), fileName(match.path),
         h("div", { class: "row" }, method === "descriptor"
           ? [mark("More", "liked"), mark("Less", "disliked")]
-          : match.kind ? h("small", {}, `${match.kind}: ${match.reason}`)
+          : match.kind ? h("small", { class: "wrap" }, `${match.kind}: ${match.reason}`)
           : button("Matched corners", () => showCorners(main, subject, source, match)))));
   }
 

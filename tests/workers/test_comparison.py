@@ -8,9 +8,9 @@ import drawn
 import numpy as np
 import pytest
 from drawn import SAME, encode
-from edits import with_subject
+from edits import scaled, with_subject
 from pictures import photo, scene, with_exif
-from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers.duplicates import comparison
@@ -251,3 +251,10 @@ def test_a_shrunk_and_compressed_page_is_no_other_page():
         )
     found = compare_files(encode(page, "PNG"), encode(page.resize((500, 641), Image.BICUBIC), quality=60), SAME)
     assert (found.kind, found.preference > 0) == ("edited", True)
+
+
+def test_the_original_is_preferred_to_one_whose_highlights_are_burnt_out():
+    data = encode(scaled(original()[1], 0.8), quality=96)
+    brightened = ImageEnhance.Brightness(Image.open(io.BytesIO(data))).enhance(1.25)
+    found = compare_files(data, encode(brightened, quality=96), SAME)
+    assert (found.preference > 0.2, found.why) == (True, "its highlights are not burnt out")

@@ -8,7 +8,7 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.duplicates.frames import Change, FramePair
 from scenedex_workers.media.files import ImageFile
-from scenedex_workers.vision.changes import blurred_patch, clipped_share, mark_contrast
+from scenedex_workers.vision.changes import blurred_patch, burnt_share, mark_contrast
 from scenedex_workers.vision.overlap import WHOLE
 from scenedex_workers.vision.planes import Turn
 from scenedex_workers.vision.provenance import Lattice, fine_gain, lacks_detail, rounding_misfit
@@ -26,7 +26,7 @@ _EXPLAINED = 0.04  # The `rounding_misfit` at which a file is as likely as not t
 _ENLARGED = 1.08  # `fine_gain` of the smaller. Shrinking leaves it under 1, and enlarging puts it at 1.2 or more.
 _BLURRED = 0.25  # `fine_gain` of the softer. Undoing a sharpening leaves about 0.4, and a blur of radius 1 under 0.15.
 _BOLD = 100  # Levels. The outline of a fainter mark counts for less, since texture can pass for it.
-_CLIPPED = 0.005  # The share of the samples by which clipping must differ.
+_BURNT = 0.002  # The share of a picture by which burnt highlights must differ.
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,11 @@ def of_edits(pair: FramePair) -> list[Evidence]:
         evidence.append(
             Evidence(sharper, "it is sharper") if is_blurred else Evidence(-sharper, "the other is sharpened")
         )
-    elif pair.change is Change.TONE:
-        ours, theirs = map(clipped_share, pair.aligned)
-        if abs(ours - theirs) > _CLIPPED:
-            evidence.append(_for_greater(theirs, ours, _HINT, "fewer of its tones are clipped"))
+    elif pair.change is Change.TONE and not pair.is_text:  # A page is white by design.
+        one, other = pair.aligned[0][0], pair.aligned[1][0]
+        ours, theirs = burnt_share(one, other), burnt_share(other, one)
+        if abs(ours - theirs) > _BURNT:
+            evidence.append(_for_greater(theirs, ours, _DESCENT, "its highlights are not burnt out"))
     return evidence
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.vision.planes import Planes, blur, reduce, reduction, sample
+from scenedex_workers.vision.planes import Planes, blur, quantile, reduce, reduction, sample
 
 _TEXT_PIXELS = 500_000  # The most at which text is looked for. A page's lines are still strokes there.
 _TEXT_WINDOW = 21  # Pixels on a side, about two lines of such text.
@@ -18,7 +18,8 @@ _MARK_SHARE = 0.3  # Of the largest change, above which a pixel is part of the m
 _MARK_GAP = np.ones((5, 5), np.uint8)  # Holes in a mark up to this size are filled.
 _KEPT_MEAN = 0.15  # Of a change's size. Blurring shifts the mean by less, and a mark of one colour by more.
 _SMOOTHED = 1.5  # The factor by which blurring that hides a face weakens the edges, beside the original and around it.
-_CLIPPED = 4  # Levels from black or white, within which JPEG leaves what was clipped.
+_CLIPPED = 8  # Levels from white, within which JPEG leaves what was clipped.
+_SHADE = 12  # Levels. JPEG's noise and a tone curve spread a clipped white by less.
 _CHROMA_SAMPLES = 4000  # Pixels. A subject that fills a hundredth of the picture has 40 of them.
 _VIVID = 16  # Levels of chroma above which a hue is well defined, whatever the white balance.
 _OTHER_HUE = np.cos(np.radians(20))  # Tone curves turn a vivid hue by less, until a channel clips.
@@ -101,10 +102,11 @@ def sign_balance(first: Array, second: Array) -> float:
     return float(less / (more + 1e-6))
 
 
-def clipped_share(planes: Planes) -> float:
-    """The share of the red, green and blue samples that are at black or white."""
-    rgb = cv2.cvtColor(np.stack([sample(plane) for plane in planes[:3]], -1)[None], cv2.COLOR_YCrCb2RGB)
-    return float(((rgb < _CLIPPED) | (rgb > 255 - _CLIPPED)).mean())
+def burnt_share(luma: Array, other: Array) -> float:
+    """The share of a picture that is white, where the other still has shades. Darkening cannot bring those back."""
+    ours, theirs = sample(luma), sample(other)
+    shades = theirs[ours > 255 - _CLIPPED]
+    return float((shades < quantile(shades, 0.9) - _SHADE).sum() / ours.size) if len(shades) else 0
 
 
 def colourfulness(planes: Planes) -> float:

@@ -13,6 +13,7 @@ _SLIVER = 0.015  # The share of a side by which two frames may differ, and count
 _CLEAR = 3  # Pixels beside the shared part that compression and the map's error may have touched.
 _INK = 32  # Grey levels of contrast within 3x3 pixels, above which a place is not plain.
 _MOST_INK = 0.002  # The share of such places in plain padding.
+_TILTED = 0.03  # The sine of a tilt, past which plain corners are its filling.
 _SAMPLES = 48  # Points tried on each side of the shared part.
 _OFFSETS = np.array([-4.5, -1.5, 1.5, 4.5])  # Pixels across that side at which each point is sampled, inside first.
 _STEP = 5  # Grey levels. A seam's step passes this, and twice the change on either side of it.
@@ -39,9 +40,11 @@ def surroundings(gray: Array, warp: Array) -> Surroundings:
     ink = cv2.morphologyEx(gray, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _INK
     if not len(values := gray[outside]):
         return Surroundings.NONE
+    is_plain = ink[outside].mean() <= _MOST_INK and values.std() < _INK / 4
+    if is_plain and warps.lean(warp) > _TILTED:
+        return Surroundings.PLAIN
     if not _has_seam(gray, corners):  # An even sky is no padding.
         return Surroundings.SCENE
-    is_plain = ink[outside].mean() <= _MOST_INK and values.std() < _INK / 4
     return Surroundings.PLAIN if is_plain else Surroundings.ADDED
 
 

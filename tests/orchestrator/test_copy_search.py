@@ -128,6 +128,7 @@ def test_the_original_comes_before_its_own_copies(collection, source, edit):
     original = Image.open(save(photo(), source / "original.jpg", quality=92))
     save(scaled(original, 0.6), source / "small.jpg", quality=60)
     save(original.convert("L"), source / "grey.jpg", quality=95)
+    save(ImageOps.mirror(original), source / "mirrored.png")
     save(cropped(original, 0.01, 0.01, 0.97, 0.97), source / "trimmed.jpg", quality=95)
     collection.ingest(source, fit=False)
     [result] = collection.search(PARTIAL_EDITS[edit](original, np.random.default_rng(3)), method="copies")

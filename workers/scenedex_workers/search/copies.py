@@ -27,6 +27,7 @@ _RIVALS = 5  # The best matches among which the original is sought.
 _COVERING = 0.02  # The power of the share of the query that a match covers, so that a photo comes before its sticker.
 _WEIGHTS = {"copy": 0.99, "edited": 0.9, "similar": 0.5}  # The highest score of each kind.
 _DERIVED = 0.92  # The factor for a match that was made from the query, so that a source comes first.
+_TURNED = 0.98  # The factor for one that is turned or mirrored.
 _SAME = np.eye(2, 3)
 
 
@@ -88,8 +89,12 @@ def _verified(query: Loaded, picture: Loaded, candidate: index.Candidate) -> _Fo
     if not found or (verdict.kind == "similar" and (found.fit < _SAME_PIXELS or found.share < _SAME_SUBJECT)):
         return None
     score = _WEIGHTS[verdict.kind] * (1 + found.share * found.fit) / 2 * (_DERIVED if verdict.preference > 0 else 1)
-    score *= min(warps.area_ratio(found.area), 1) ** _COVERING
+    score *= min(warps.area_ratio(found.area), 1) ** _COVERING * (1 if _faces_alike(found.warp) else _TURNED)
     return _Found(candidate.hash, picture, score, verdict, found.warp, found.area)
+
+
+def _faces_alike(warp: Array) -> bool:
+    return bool(min(warp[0, 0], warp[1, 1]) > max(abs(warp[0, 1]), abs(warp[1, 0])))
 
 
 def _source_first(ranked: list[_Found]) -> list[_Found]:
@@ -100,7 +105,8 @@ def _source_first(ranked: list[_Found]) -> list[_Found]:
     leader = rivals[0]
     for rival in rivals[1:]:
         rough = warps.composed(warps.inverse(leader.warp), rival.warp)
-        if may_be_edit(rough) and judge(leader.picture, rival.picture, rough)[0].preference < 0:
+        least = 0 if _faces_alike(rough) else CONVINCING  # Little in the pixels tells a mirror image from its original.
+        if may_be_edit(rough) and -judge(leader.picture, rival.picture, rough)[0].preference > least:
             leader = rival
     return [replace(leader, score=ranked[0].score), *(each for each in ranked if each is not leader)]
 

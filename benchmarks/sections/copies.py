@@ -1,7 +1,5 @@
 """The cost of described corners, `duplicates` and `search --method copies`, on 100,000 overlapping crops."""
 
-import shutil
-
 import numpy as np
 from edits import PARTIAL_EDITS, WHOLE_EDITS
 from fixtures import copy_of, crops, files
@@ -31,7 +29,6 @@ def measure(given, scratch):
     report("its peak memory", first.peak, "GB", most=2)
     report(f"a second run, of {second.seconds:.1f} s, beside the first", second.seconds / first.seconds, "x", most=0.1)
     report("two workers beside one", alone.seconds / first.seconds, "x", least=1.7)
-    shutil.rmtree(store)
 
 
 def _family(given, collection):

@@ -5,7 +5,6 @@ Thresholds were chosen on every second photo of each set. This takes its origina
 
 import io
 import os
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -160,4 +159,3 @@ def _drawn(folder):
             count == 2 for count in Counter(Path(image.path).name.partition("-")[0] for image in same).values()
         )
     report("of 500 drawn pairs that differ, those called `identical` or `copy`", wrong, most=0)
-    shutil.rmtree(folder)

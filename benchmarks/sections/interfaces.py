@@ -47,7 +47,7 @@ def compare(given, scratch, store, source, *, whole):
         queued.search(photo)  # Nothing is timed while the worker starts.
         print(f"{'ms':<22}", *(f"{name:>10}" for name in ("shell", "Python", "queue", "HTTP")), f"{'peak GB':>8}")
         fields = {"image": ("query.jpg", photo.read_bytes())}
-        for method in ("descriptor", "corners", "corner-pairs"):
+        for method in ("descriptor", "corners", "corner-pairs", "copies"):
             row(
                 f"search, {method}",
                 ["search", photo, "--method", method],
@@ -78,7 +78,8 @@ def compare(given, scratch, store, source, *, whole):
                 quick=True,
                 queue=False,
             )
-        row("duplicates", ["duplicates"], Collection.duplicates, lambda: ask("duplicates"), queue=False)
+        row("duplicates", ["duplicates"], None)  # Only the first judges anything.
+        row("duplicates again", ["duplicates"], Collection.duplicates, lambda: ask("duplicates"), quick=True)
         row("verify", ["verify"], Collection.verify, queue=False)
         here.remove([image.id for image in here.browse(limit=10**9).images[::100]])
         row("compact", ["compact"], None)  # Only the first has anything to do.

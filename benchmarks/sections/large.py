@@ -35,7 +35,7 @@ def store_of_crops(given, scratch):
 def measure(given, scratch):
     store, source = store_of_crops(given, scratch), crops(given)
     status = Collection(store).status()
-    report("stored for each image", status.stored_bytes / status.images / 1000, "KB", most=32)
+    report("stored for each image", status.stored_bytes / status.images / 1000, "KB", most=37)  # 32, and 5 for described corners.
     report(
         "rerun over unchanged files",
         command("ingest", source, "--labels", "folders", "--store", store).seconds,

@@ -154,7 +154,7 @@ class Comparer:
             [pair] = request.pairs
             paths = (each.file.path for each in request.pictures if each.hash in (pair.first, pair.second))
             self._dispatcher.watcher.tell(f"comparing {' and '.join(paths)} crashed or hung its process")
-            done(request, [Verdict("similar", "they could not be compared")])
+            done(request, [Verdict("similar", "they could not be compared", unconfirmed=True)])
 
         for request in self._requests(pairs, given):
             add(request)

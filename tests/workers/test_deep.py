@@ -76,6 +76,12 @@ def test_words_find_pictures_and_suggest_labels(deep, source, tmp_path):
         for words, name in (("a pagoda by a lake", "china.jpg"), ("an orange dahlia", "flower.jpg")):
             assert client.post("/api/search", params={"text": words}).json()["results"][0]["path"] == str(source / name)
         suggested = client.get("/api/labels/suggestions?name=pagoda&name=flower").json()
+        assert client.get("/api/labels/suggestions?name=cat").json() == []
+        shouted, plain, absent = (
+            client.post("/api/search", params={"text": words}).json()["results"][0]["score"]
+            for words in ("An Orange DAHLIA", "an orange dahlia", "a cat")
+        )
+        assert shouted == plain > 0.5 > absent
     assert [(each["label"], each["path"]) for each in suggested] == [
         ("pagoda", f"{source}/china.jpg"),
         ("flower", f"{source}/flower.jpg"),

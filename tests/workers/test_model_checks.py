@@ -1,14 +1,17 @@
 """Which models a collection adopts, tried with tiny ones of random weights."""
 
 import json
+from dataclasses import replace
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
-from pictures import write_scenes
+from pictures import scene, write_scenes
 from product import require
 
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UsageError
+from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks.messages import Identify
 from scenedex_workers.tasks.running import serve
 
@@ -105,6 +108,33 @@ def test_words_are_offered_only_if_the_text_half_works(lacks, folder):
     if lacks != "tokenizer":
         write_tokenizer(folder)
     assert identified(folder).words == (lacks == "nothing")
+
+
+def test_register_tokens_are_left_out_of_the_mean_patch(folder):
+    import torch
+
+    from scenedex_workers.extract.deep.network import Embedder
+
+    write_model(folder, "dinov2_with_registers", VISION | {"num_register_tokens": 4}, filled={"register_tokens": 9})
+    network = identified(folder)
+    embedder = Embedder(network)
+    crop = embedder.crop(np.asarray(scene(0)))
+    with torch.inference_mode():
+        tokens = embedder._model(torch.from_numpy(crop[None]).to(embedder._dtype)).last_hidden_state[0].float()
+    expected = np.r_[tokens[0], tokens[-16:].mean(dim=0)]
+    np.testing.assert_allclose(embedder.embed([crop])[0], expected / np.linalg.norm(expected), atol=0.005)
+    # Embeddings that were stored with the registers in them are never compared with these.
+    assert Recipe("deep", network=network).families != Recipe("deep", network=replace(network, registers=0)).families
+
+
+def test_capitals_do_not_change_what_words_find(folder):
+    from scenedex_workers.extract.deep.network import Embedder
+
+    config = {"vision_config": VISION, "text_config": LAYERS | {"vocab_size": 8, "max_position_embeddings": 4}}
+    write_model(folder, "siglip", config)
+    write_tokenizer(folder)  # Like SigLIP 2's, it keeps case.
+    embedder = Embedder(identified(folder))
+    assert np.array_equal(embedder.embed_text("A Lake"), embedder.embed_text("a lake"))
 
 
 def test_a_refused_model_leaves_the_collection_as_it_was(folder, source, tmp_path):

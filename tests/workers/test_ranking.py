@@ -5,7 +5,7 @@ import oracles
 import pytest
 
 from scenedex_workers.learning.projection import unit
-from scenedex_workers.learning.ranking import SHORTLIST, rerank, with_feedback
+from scenedex_workers.learning.ranking import SHORTLIST, rerank, reranked_cosines, with_feedback
 
 
 def clusters(count, seed=0):
@@ -49,8 +49,9 @@ def test_a_near_copy_stays_first():
 
 def test_images_past_the_shortlist_follow_it_in_their_own_order():
     query, nearest, _ = clusters(SHORTLIST + 50)
-    scores = rerank(query, nearest)
-    assert np.array_equal(scores[:SHORTLIST], rerank(query, nearest[:SHORTLIST]))
+    scores = reranked_cosines(query, nearest)
+    assert np.array_equal(np.argsort(scores[:SHORTLIST]), np.argsort(rerank(query, nearest[:SHORTLIST])))
+    assert np.array_equal(np.sort(scores), np.sort(nearest @ query))
     assert np.argsort(-scores)[SHORTLIST:].tolist() == list(range(SHORTLIST, SHORTLIST + 50))
 
 

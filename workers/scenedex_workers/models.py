@@ -2,21 +2,34 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.classifier import Tables, softmax
+from scenedex_workers.learning.familiarity import Familiarity, ceiling, variety
 from scenedex_workers.learning.projection import Projection
+
+_FAMILIARITY = "familiarity/"
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """One from a format 1 store has no `familiarity`, and takes every image for known."""
+
     labels: list[str]
     tables: Tables
+    familiarity: Familiarity | None
 
-    def probabilities(self, projection: Projection, blocks: Blocks) -> Array:
-        """Calibrated (n, labels). `classify` and `evaluate classify` both come through here."""
-        return softmax(self.tables.scores(projection.descriptors(blocks)))
+    def classify(self, projection: Projection, blocks: Blocks) -> tuple[Array, Array]:
+        """The confidence in each label, (n, labels), and which images are unknown. Every caller comes through here."""
+        descriptors = projection.descriptors(blocks)
+        chances = softmax(self.tables.scores(descriptors))
+        if not self.familiarity:
+            return chances, np.zeros(len(chances), bool)
+        excess = self.familiarity.excess(descriptors, variety(blocks))
+        return chances * np.minimum(ceiling(excess) / chances.max(axis=1), 1)[:, None], excess > 0
 
 
 def save_projection(objects: Objects, projection: Projection) -> Ref:
@@ -31,6 +44,8 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
     """`review` holds what cross-validation made of each training image."""
     tables = classifier.tables
     arrays = {"top": tables.top, "heights": tables.heights, "bias": tables.bias}
+    if classifier.familiarity:
+        arrays |= {_FAMILIARITY + name: array for name, array in classifier.familiarity.arrays.items()}
     return objects.write(
         "models", arrays | {f"review/{name}": column for name, column in review.items()}, classifier.labels
     )
@@ -38,6 +53,8 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
 
 def load_classifier(objects: Objects, key: str) -> Classifier:
     def parse(packed: Bundle, table: Blocks) -> Classifier:
-        return Classifier(packed.meta(list[str]), Tables(table["top"], table["heights"], table["bias"]))
+        learned = {name.removeprefix(_FAMILIARITY): table[name] for name in table if name.startswith(_FAMILIARITY)}
+        tables = Tables(table["top"], table["heights"], table["bias"])
+        return Classifier(packed.meta(list[str]), tables, Familiarity(learned) if learned else None)
 
     return objects.cache.get([key], parse)[0]

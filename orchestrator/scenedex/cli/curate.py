@@ -127,5 +127,5 @@ def suspects(
     if json:
         terminal.as_json(found)
     else:
-        rows = [(one.label, one.belief, one.suggested, one.confidence, one.path) for one in found]
-        terminal.table(("label", "belief", "suggested", "confidence", "path"), rows)
+        rows = [(one.label, one.belief, one.suggested, one.confidence, one.path, one.reason) for one in found]
+        terminal.table(("label", "belief", "suggested", "confidence", "path", "reason"), rows)

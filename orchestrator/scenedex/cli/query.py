@@ -126,8 +126,12 @@ def show_classes(found: Sequence["Classification"], json: bool) -> None:
     if not _shown_as_json(found, json):
         terminal.table(
             ("label", "confidence", "path"),
-            [(guess.label, guess.confidence, one.path) for one in found for guess in one.top],
+            [(_answer(guess.label, one.unknown), guess.confidence, one.path) for one in found for guess in one.top],
         )
+
+
+def _answer(label: str, unknown: bool) -> str:
+    return f"unknown (nearest: {label})" if unknown else label
 
 
 @app.command()
@@ -171,4 +175,7 @@ def show_predictions(predictions: Sequence["Prediction"], measure: str, json: bo
     if json:
         terminal.as_json(predictions)
     else:
-        terminal.table(("label", measure, "path"), [(one.label, one.confidence, one.path) for one in predictions])
+        terminal.table(
+            ("label", measure, "path"),
+            [(_answer(one.label, one.unknown), one.confidence, one.path) for one in predictions],
+        )

@@ -22,6 +22,8 @@ from scenedex_workers import limits
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Match, Subject
 
+_FITS = 0.5  # The score from which words fit a picture.
+
 
 def label(workspace: Workspace, images: Sequence[str] | None, filter: Filter, name: str | None, *, fit: bool) -> int:
     log, cleaned = workspace.log(), clean_label(name or "")
@@ -81,6 +83,8 @@ def suggest(workspace: Workspace, names: Sequence[str], each: int, *, apply: boo
     texts = [Subject(name, text=f"a photo of a {name.replace('_', ' ')}") for name in map(clean_label, names)]
     options = SearchOptions(k=min(each * len(names), limits.RESULTS), filter=Filter(unlabelled=True))
     found = _suggestions({result.query: result.results for result in search(workspace, texts, (), None, options)}, each)
+    if absent := sorted({text.name for text in texts} - {one.label for one in found}):
+        workspace.watcher.tell(f"no unlabelled image looks like {', '.join(map(repr, absent))}")
     if apply and found:
         log = workspace.log()
         positions = np.array([log.catalog.position_of(one.id) for one in found])
@@ -94,11 +98,11 @@ def remove(workspace: Workspace, images: Sequence[str] | None, filter: Filter) -
 
 
 def _suggestions(results: Mapping[str, Sequence[Match]], each: int) -> list[Prediction]:
-    """From a text search for each name, the best `each` images that no other name fits better."""
+    """From a text search for each name, the best `each` images that it fits, and no other name fits better."""
     best: dict[str, Prediction] = {}
     for name, matches in results.items():
         for match in matches:
-            if match.id not in best or match.score > best[match.id].confidence:
+            if match.score > (best[match.id].confidence if match.id in best else _FITS):
                 best[match.id] = Prediction(match.id, match.path, name, match.score)
     ranked = sorted(best.values(), key=lambda prediction: -prediction.confidence)
     return [prediction for name in results for prediction in [one for one in ranked if one.label == name][:each]]

@@ -15,6 +15,7 @@ from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
 from scenedex_workers.extract.families import by_block
 from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.learning.familiarity import Familiarity, variety
 from scenedex_workers.learning.layouts import LAYOUTS
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.sampling import rank_in_class
@@ -143,10 +144,12 @@ def evaluate_classify(
             raise NotFoundError("evaluating needs a label with at least two different images")
         blocks = by_block(shards.read(log.objects, rows[train], families))
         projection = Projection.fit_on(features, blocks)
-        classifier = Classifier(names, train_on(projection, projection.descriptors(blocks), classes[train]).tables)
+        descriptors = projection.descriptors(blocks)
+        familiarity = Familiarity.fit(descriptors, variety(blocks), classes[train], projection.arrays)
+        classifier = Classifier(names, train_on(projection, descriptors, classes[train]).tables, familiarity)
         tested.append(test[shards.by_shard(rows[test])])
         tables = shards.stream(log.objects, shards.locate(rows[tested[-1]]), families)
-        chances.append(np.vstack([classifier.probabilities(projection, by_block(table)) for table in tables]))
+        chances.append(np.vstack([classifier.classify(projection, by_block(table))[0] for table in tables]))
     matrices = [
         _confusion(classes[test], each.argmax(axis=1), len(names)) for test, each in zip(tested, chances, strict=True)
     ]

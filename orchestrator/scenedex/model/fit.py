@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher, Timeouts
-from scenedex.model import staleness
 from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, partition_rows
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord
@@ -19,7 +18,7 @@ from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_storage.format.objects import Ref
 from scenedex_storage.stores.retry import retry_for
-from scenedex_workers import limits
+from scenedex_workers import limits, staleness
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.sampling import SAMPLE, balanced_sample
 from scenedex_workers.tasks import messages

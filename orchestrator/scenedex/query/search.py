@@ -6,6 +6,7 @@ from functools import partial
 from scenedex.dispatch.loop import Timeouts
 from scenedex.model.corner_index import ensure_corner_index
 from scenedex.model.fit import ensure_index
+from scenedex.model.predict import STALE
 from scenedex.query.sending import TIMEOUTS, send
 from scenedex.query.subjects import Image, Images, as_list
 from scenedex.workspace import Workspace
@@ -50,7 +51,10 @@ def classify(workspace: Workspace, images: Images, ids: Sequence[str], top: int)
     if not (asked := _asked(images, ids)):
         raise UsageError("give an image or an id to classify")
     request = partial(messages.Classify, top=top)
-    return send(workspace, asked, request, lambda name, error: Classification(name, None, 0, [], error))
+    found = send(workspace, asked, request, lambda name, error: Classification(name, None, 0, [], error))
+    if any(each.stale for each in found):
+        workspace.watcher.tell(STALE)
+    return found
 
 
 def match_corners(workspace: Workspace, query: Image, image: str) -> CornerMatch:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from scenedex.ingest.report import FailedFile
-from scenedex.model import staleness
 from scenedex.model.fit import FitReport, report_of
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Run
 from scenedex_storage.errors import RefusedError, UnavailableError
+from scenedex_workers import staleness
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks.messages import QUEUES
 

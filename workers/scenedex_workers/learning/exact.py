@@ -39,9 +39,9 @@ class ExactSolver:
     def solve(self, train: Array, setting: Setting) -> tuple[Array, Array]:
         """Dual coefficients (len(train), classes) and biases."""
         matrix, labels = self._kernel(train, train, setting), self._problem.labels[train]
-        coefficients, bias = np.zeros((len(train), self._problem.classes)), np.zeros(self._problem.classes)
+        coefficients, bias = np.zeros((len(train), self._problem.classes)), np.full(self._problem.classes, -1.0)
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            for label in range(self._problem.classes):
+            for label in np.unique(labels):
                 machine = SVC(C=setting.cost, kernel="precomputed").fit(matrix, labels == label)
                 coefficients[machine.support_, label] = machine.dual_coef_[0]
                 bias[label] = machine.intercept_[0]

@@ -19,6 +19,7 @@ _CLIP = 2.75  # Standard deviations on each side of the mean that a descriptor's
 _VECTOR = 128  # Values in a search vector.
 _DEEP_VECTOR = 256  # The same for an embedding.
 _WHITENING = 0.2  # Each search axis is divided by its variance to this power. 0.5 would whiten fully.
+_GAP_SAMPLE = 500  # Images among which the usual gap is measured.
 _CHUNK = 32  # Images at a time.
 
 
@@ -58,7 +59,12 @@ class Projection:
         values = [np.vstack(pieces) for pieces in zip(*map(reducing._reduced, _chunks(sample)), strict=True)]
         scaling = [reducing._scaling(part, columns) for part, columns in zip(parts, values, strict=True)]
         scaled = cls(layout, arrays | {name: np.concatenate([each[name] for each in scaling]) for name in scaling[0]})
-        return replace(scaled, arrays=scaled.arrays | scaled._search_basis(scaled._quantised(values), sample))
+        descriptors = scaled._quantised(values)
+        based = replace(scaled, arrays=scaled.arrays | scaled._search_basis(descriptors, sample))
+        usual_gap = based._usual_gap(sample["embedding"] if layout == "deep" else descriptors)
+        return replace(
+            based, arrays=based.arrays | {"usual_gap": np.array([usual_gap]), "images": np.array([len(descriptors)])}
+        )
 
     @classmethod
     def fit_on(cls, layout: str, blocks: Blocks) -> "Projection":
@@ -77,9 +83,31 @@ class Projection:
 
     def vectors(self, blocks: Blocks) -> Array:
         """Unit float32 vectors to rank by."""
-        source = blocks["embedding"] if self.layout == "deep" else self.descriptors(blocks)
-        centred = (source - self.arrays["centre"])[:, None]
-        return unit((centred @ self.arrays["basis"])[:, 0])
+        return self.search_columns(blocks)[0]
+
+    def search_columns(self, blocks: Blocks) -> tuple[Array, Array]:
+        """The vectors, and for each the factor that makes one minus its cosine to another image a *gap*.
+
+        A unit vector has lost how far its image lies from the collection's middle. The farther out, the more the
+        same angle means. Two random images of the collection have a gap of about 1.
+        """
+        vectors, squared_lengths = self._located(
+            blocks["embedding"] if self.layout == "deep" else self.descriptors(blocks)
+        )
+        if "usual_gap" not in self.arrays:  # Format 1.
+            return vectors, np.ones(len(vectors), float32)
+        return vectors, (squared_lengths / self.arrays["usual_gap"]).astype(float32)
+
+    def _located(self, source: Array) -> tuple[Array, Array]:
+        centred = source - self.arrays["centre"]
+        weighted = centred if self.layout == "deep" else centred * self.arrays["ranking"]
+        return unit((centred[:, None] @ self.arrays["basis"])[:, 0]), np.square(weighted).sum(axis=1)
+
+    def _usual_gap(self, source: Array) -> float:
+        vectors, squared_lengths = self._located(source[:: len(source) // _GAP_SAMPLE + 1])
+        gaps = squared_lengths[:, None] * (1 - vectors @ vectors.T)
+        # The mean, since most pairs may be copies of one picture. A single picture has no gap, and any will do.
+        return float(gaps.sum() / max(gaps.size - len(gaps), 1)) if gaps.max() > 1e-6 else 1.0
 
     @cached_property
     def _vocabulary(self) -> Vocabulary | None:

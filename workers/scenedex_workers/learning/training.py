@@ -50,6 +50,11 @@ def train(problem: Problem, *, cost: float | None = None, solver: str = "auto") 
     tested = ~np.isnan(scores[:, 0])
     sharpness, offsets = _calibrate(scores[tested], problem.labels[tested], np.bincount(problem.labels))
     raw = machine.tables(setting)
+    alone = np.flatnonzero(~tested)
+    if len(alone) and len(np.unique(problem.labels[tested])) > 1:
+        # What the other classes make of each class's only image, whose label may be a slip of the keyboard.
+        scores[alone] = machine.held_out_scores(np.flatnonzero(tested), alone, setting)
+        scores[np.ix_(alone, problem.labels[alone])] = -np.inf
     held_out = softmax(sharpness * scores + offsets)
     accuracy = float((held_out.argmax(axis=1) == problem.labels)[tested].mean()) if tested.any() else None
     tables = Tables(top=raw.top, heights=raw.heights * np.float32(sharpness), bias=sharpness * raw.bias + offsets)

@@ -1,13 +1,14 @@
 """Ranking a collection's images for a query. `search` and `evaluate search` both come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_workers.arrays import Array
-from scenedex_workers.learning.ranking import SHORTLIST, rerank
+from scenedex_workers.learning.ranking import MOST_SCORE, SHORTLIST, reranked_cosines, similarity
 from scenedex_workers.search.methods import Method
 from scenedex_workers.search.proposals import Proposals
 from scenedex_workers.search.segments import Segment
@@ -15,11 +16,16 @@ from scenedex_workers.search.segments import Segment
 
 @dataclass(frozen=True)
 class Example:
-    """What is searched for. `hash` is that of its content, and 0 for a text."""
+    """What is searched for. `hash` is that of its content, and 0 for a text. `score` takes cosines to `vector`."""
 
     hash: int
     vector: Array
     points: Array
+    score: Callable[[Array], Array]
+
+    @classmethod
+    def of_image(cls, content: int, vector: Array, points: Array, gap_scale: float = 1.0) -> "Example":
+        return cls(content, vector, points, partial(similarity, gap_scale=gap_scale))
 
 
 class Index:
@@ -30,7 +36,8 @@ class Index:
         """What is stored for a content hash."""
         for segment in self._segments:
             if (row := segment.find(np.array([content], np.uint64))[0]) >= 0:
-                return Example(content, np.array(segment.vectors[row]), np.array(segment.points.row(row)))
+                vector, points = np.array(segment.vectors[row]), np.array(segment.points.row(row))
+                return Example.of_image(content, vector, points, float(segment.gap_scales[row]))
         return None
 
     def vectors(self, hashes: Array) -> Array:
@@ -64,7 +71,7 @@ class Index:
             # The query's own content leads, whether or not it has corners or an approximate index proposed it.
             hashes, scores = hashes[hashes != own], scores[hashes != own]
             if shortlist and len(hashes):
-                scores = rerank(example.vector, self.vectors(hashes))
+                scores = reranked_cosines(example.vector, self.vectors(hashes))
             hashes, scores = np.append(own, hashes), np.append(1.0, np.minimum(scores, 1))
         if passing is None:  # Every content but the query's own has an image, so no more are needed.
             top = np.argsort(-scores, kind="stable")[: count + 1]
@@ -73,4 +80,8 @@ class Index:
         if passing is not None:
             which, positions = which[passing[positions]], positions[passing[positions]]
         order = np.lexsort((catalog.attribute("id", positions), which, -scores[which]))[:count]
-        return positions[order], scores[which[order]]
+        hashes, scores = hashes[which[order]], scores[which[order]]
+        if method.bounded:
+            scores = example.score(scores) if method.compares == "vector" else scores
+            scores = np.where(hashes == own, 1.0, np.minimum(scores, MOST_SCORE))
+        return positions[order], scores

@@ -47,14 +47,25 @@ class Guess:
 
 
 @dataclass(frozen=True)
+class BestGuess(Guess):
+    unknown: bool
+
+
+@dataclass(frozen=True)
 class Classification:
-    """The likeliest label of one image, and the `top` guesses. With an `error` there is no label."""
+    """The likeliest label of one image, and the `top` guesses. With an `error` there is no label.
+
+    An `unknown` image is of no trained class, and `label` is only the nearest. `stale` says that the labels have
+    changed since the model was trained.
+    """
 
     path: str
     label: str | None
     confidence: float
     top: list[Guess]
     error: str | None = None
+    unknown: bool = False
+    stale: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extract.extraction import Extraction
 from scenedex_workers.extract.families import by_block
 from scenedex_workers.extract.recipe import NEEDS_TEXT_MODEL, Recipe
-from scenedex_workers.learning.projection import Projection
+from scenedex_workers.learning.projection import Projection, unit
 from scenedex_workers.learning.ranking import with_feedback
 from scenedex_workers.search.index import Example, Index
 from scenedex_workers.search.methods import METHODS
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Classification, CornerMatch, Guess, Match, SearchResult, Subject
 from scenedex_workers.search.segments import Segment
+from scenedex_workers.staleness import is_classifier_stale
 from scenedex_workers.vision.matching import partnered
 
 _NO_POINTS = np.empty((0, 2), np.uint16)
@@ -44,6 +45,8 @@ class Searcher:
         if options.liked or options.disliked:
             liked, disliked = (self._vectors(ids) for ids in (options.liked, options.disliked))
             example = replace(example, vector=with_feedback(example.vector, liked, disliked))
+            if subject.text is not None and options.liked:  # The query is now mostly a picture.
+                example = Example.of_image(0, example.vector, _NO_POINTS)
         positions, scores = self.index.rank(example, method, options.k + len(options.disliked), passing)
         if options.disliked:
             kept = ~np.isin(positions, [catalog.position_of(image) for image in options.disliked])
@@ -60,9 +63,10 @@ class Searcher:
         classifier = models.load_classifier(self._objects, key)
         recipe = Recipe.of_model(record.recipe)
         blocks = self._blocks(subject, recipe, recipe.descriptor_families)
-        chances = classifier.probabilities(models.load_projection(self._objects, record.projection), blocks)[0]
+        [chances], [unknown] = classifier.classify(models.load_projection(self._objects, record.projection), blocks)
         top = [Guess(classifier.labels[index], float(chances[index])) for index in (-chances).argsort()[:count]]
-        return Classification(subject.name, top[0].label, top[0].confidence, top)
+        stale = is_classifier_stale(self._catalog)
+        return Classification(subject.name, top[0].label, top[0].confidence, top, unknown=bool(unknown), stale=stale)
 
     def match_corners(self, subject: Subject, image: str) -> CornerMatch:
         ours, theirs = self._example(subject, corners=True).points, self._stored(image).points
@@ -87,7 +91,7 @@ class Searcher:
 
     def _example(self, subject: Subject, *, corners: bool) -> Example:
         if subject.text is not None:
-            return Example(0, self._text_vector(subject.text), _NO_POINTS)
+            return self._text_example(subject.text)
         if subject.data is None:
             return self._stored(subject.id or "")
         content = content_hash(subject.data)[0]
@@ -96,9 +100,10 @@ class Searcher:
         recipe = Recipe.of_model(self._catalog.require_model().recipe)
         if corners:
             points = self._blocks(subject, recipe, [recipe.corner_family])["points"].values  # type: ignore[attr-defined]
-            return Example(content, np.empty(0), points)
-        [vector] = self._projection.vectors(self._blocks(subject, recipe, recipe.descriptor_families))
-        return Example(content, vector, _NO_POINTS)
+            return Example.of_image(content, np.empty(0), points)
+        blocks = self._blocks(subject, recipe, recipe.descriptor_families)
+        [vector], [gap_scale] = self._projection.search_columns(blocks)
+        return Example.of_image(content, vector, _NO_POINTS, float(gap_scale))
 
     def _stored(self, image: str) -> Example:
         example = self.index.example(int(self._catalog.attribute("hash", self._catalog.position_of(image))))
@@ -122,10 +127,14 @@ class Searcher:
         extraction.add_file(subject.data, subject.name)
         return by_block(extraction.table())
 
-    def _text_vector(self, text: str) -> Array:
+    def _text_example(self, text: str) -> Example:
         network = Recipe.of_model(self._catalog.require_model().recipe).network
         if not (network and network.words):
             raise UsageError(NEEDS_TEXT_MODEL)
         from scenedex_workers.extract.deep.network import load
 
-        return np.asarray(self._projection.vectors({"embedding": load(network).embed_text(text)})[0])
+        embedder = load(network)
+        [projected] = embedder.embed_text(text) @ self._projection.arrays["basis"]
+        # The basis was fitted on images, and keeps only a part of a text. The model's own cosine is that much less.
+        kept = float(np.linalg.norm(projected))
+        return Example(0, unit(projected), _NO_POINTS, lambda cosines: embedder.text_scores(kept * cosines))

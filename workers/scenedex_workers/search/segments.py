@@ -25,9 +25,11 @@ _CORNER_SHORTLIST = 0.04
 def project(projection: Projection, blocks: Blocks) -> Table:
     """Segment columns for a shard's blocks."""
     points: Any = blocks["points"]
+    vectors, gap_scales = projection.search_columns(blocks)
     return {
         "hash": blocks["hash"],
-        "vector": projection.vectors(blocks),
+        "vector": vectors,
+        "gap_scale": gap_scales,
         "points": points,
         "sketch": matching.sketches(points.values, points.bounds),
     }
@@ -41,6 +43,7 @@ def merged(tables: Sequence[Table], *, keep: Array | None = None, approximate: b
     table: Table = {}
     for name in ("hash", "vector", "points", "sketch"):
         table |= columns.take(columns.concatenate([{name: each[name]} for each in tables]), first)
+    table["gap_scale"] = np.concatenate([_gap_scales(each) for each in tables])[first]
     if approximate and len(first) >= _FEWEST_FOR_FAISS:
         import faiss
 
@@ -57,6 +60,7 @@ class Segment:
     def __init__(self, table: Table) -> None:
         self.hashes: Array = table["hash"]
         self.vectors: Array = table["vector"]
+        self.gap_scales = _gap_scales(table)
         self.points: Ragged = table["points"]
         self._table = table
         self._contents: tuple[object, int, Array] | None = None
@@ -107,6 +111,11 @@ class Segment:
 
         faiss.omp_set_num_threads(1)
         return faiss.deserialize_index(self._table["faiss"])
+
+
+def _gap_scales(table: Table) -> Array:
+    """Format 1 stored none."""
+    return np.asarray(table["gap_scale"]) if "gap_scale" in table else np.ones(len(table["hash"]), np.float32)
 
 
 def best(scores: Array, count: int) -> Array:

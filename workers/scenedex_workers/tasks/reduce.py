@@ -10,9 +10,10 @@ from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers import models
 from scenedex_workers.arrays import Blocks
 from scenedex_workers.extract.families import by_block
+from scenedex_workers.learning.familiarity import Familiarity, variety
 from scenedex_workers.learning.projection import Projection, moments
 from scenedex_workers.search import segments
-from scenedex_workers.search.results import Guess
+from scenedex_workers.search.results import BestGuess
 from scenedex_workers.tasks import messages
 
 _SUMS = "sums/"
@@ -57,7 +58,7 @@ def merge(request: messages.Merge, objects: Objects) -> Ref:
     if request.purge:
         catalog = Log(objects).catalog
         keep = catalog.attribute("hash", catalog.positions())
-    parts = [objects.open(key).table(["hash", "vector", "points", "sketch"]) for key in request.segments]
+    parts = [packed.table(set(packed.names) - {"faiss"}) for packed in map(objects.open, request.segments)]
     table = segments.merged(parts, keep=keep, approximate=request.approximate)
     del parts
     return objects.write("segments", table, rows=len(table["hash"]))
@@ -66,7 +67,7 @@ def merge(request: messages.Merge, objects: Objects) -> Ref:
 def describe(request: messages.Describe, objects: Objects) -> Ref:
     projection = models.load_projection(objects, request.projection)
     parts = [
-        {"hash": blocks["hash"], "descriptor": projection.descriptors(blocks)}
+        {"hash": blocks["hash"], "descriptor": projection.descriptors(blocks), "variety": variety(blocks)}
         for blocks in _blocks(objects, request.where, request.recipe.descriptor_families)
     ]
     return objects.write("tmp", columns.concatenate(parts))
@@ -76,7 +77,9 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
     from scenedex_workers.learning.training import train_on
 
     projection = models.load_projection(objects, request.projection)
-    hashes = np.concatenate([objects.open(key).column("hash") for key in request.descriptors])
+    hashes, varieties = (
+        np.concatenate([objects.open(key).column(name) for key in request.descriptors]) for name in ("hash", "variety")
+    )
     order = np.lexsort((np.array(request.labels), hashes))
     descriptors, places = np.empty((len(order), projection.dimensions), np.uint8), order.argsort()
     for key in request.descriptors:
@@ -84,6 +87,7 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
         descriptors[places[: len(part)]], places = part, places[len(part) :]
     labels = np.array(request.labels)[order]
     trained = train_on(projection, descriptors, labels)
+    familiarity = Familiarity.fit(descriptors, varieties[order], labels, projection.arrays)
     review = {
         "hash": hashes[order],
         "label": labels,
@@ -91,17 +95,17 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
         "guess": trained.held_out.argmax(axis=1),
         "confidence": trained.held_out.max(axis=1),
     }
-    ref = models.save_classifier(objects, models.Classifier(request.names, trained.tables), review)
+    ref = models.save_classifier(objects, models.Classifier(request.names, trained.tables, familiarity), review)
     return messages.Training(ref, trained.solver, trained.setting.cost, trained.accuracy)
 
 
-def predict(request: messages.Predict, objects: Objects) -> list[Guess]:
+def predict(request: messages.Predict, objects: Objects) -> list[BestGuess]:
     projection = models.load_projection(objects, request.projection)
     classifier = models.load_classifier(objects, request.classifier)
     return [
-        Guess(classifier.labels[row.argmax()], float(row.max()))
+        BestGuess(classifier.labels[row.argmax()], float(row.max()), bool(unknown))
         for blocks in _blocks(objects, request.where, request.recipe.descriptor_families)
-        for row in classifier.probabilities(projection, blocks)
+        for row, unknown in zip(*classifier.classify(projection, blocks), strict=True)
     ]
 
 

@@ -27,7 +27,7 @@ export async function browse({ main, values, status, signal }) {
 async function load(state, status, show, signal) {
   const offset = Number(state.offset ?? 0);
   const paged = (images) => ({ total: images.length, images: images.slice(offset, offset + PAGE) });
-  const guessed = (found) => paged(found.map(({ label, ...image }) => ({ ...image, suggested: label })));
+  const guessed = (found) => paged(found.map(({ label, ...image }) => ({ ...image, suggested: image.unknown ? undefined : label })));
   if (state.show === "suspects") return paged(await call("GET", "labels/suspects", { query: { limit: 600 }, signal }));
   if (state.names) {
     const name = state.names.split(",").map((each) => each.trim()).filter(Boolean);
@@ -80,7 +80,7 @@ function filters(state, status, signal) {
 function labeller(images, known) {
   const caption = (image) => {
     const guess = image.suggested && `${image.suggested}?${image.confidence ? ` ${percent(image.confidence)}` : ""}`;
-    return [h("b", {}, [image.label, guess].filter(Boolean).join(" → ") || "no label"), fileName(image.path)];
+    return [h("b", {}, [image.label, guess].filter(Boolean).join(" → ") || (image.unknown ? "unknown" : "no label")), fileName(image.path)];
   };
   const cards = images.map((image) => h("figure", { class: "card", ondblclick: () => go("search", { id: image.id }) },
     picture(image), h("figcaption", {}, caption(image))));

@@ -21,7 +21,7 @@ def checked(network: Network) -> Network:
         fault = f"cannot embed a picture ({cause_of(error)})"
     if fault:
         raise refusal(network, fault)
-    return replace(network, words=embedder.reads_words and _embeds_text(embedder))
+    return replace(network, registers=embedder.registers, words=embedder.reads_words and _embeds_text(embedder))
 
 
 def _picture_fault(embedder: Embedder) -> str | None:

@@ -20,6 +20,10 @@ from scenedex_workers.vision.resizing import resize
 
 _BATCH = 8
 _WIDEST = 4  # A picture is squeezed to this shape, since the model's own resizing enlarges a thin strip without limit.
+# SigLIP's logit from which words fit a picture. On Corel-1k, the best picture for a class that it has reached -4.3
+# or more, and that for things which it lacks about -6 or less.
+_FITTING_LOGIT = -5.5
+_CLIP_SCALE, _CLIP_BIAS = 100.0, -30.0  # For models that learn no bias: words then fit from a cosine of 0.245.
 _loading = threading.Lock()
 
 
@@ -58,6 +62,8 @@ class Embedder:
         if model.config.model_type == "dinov2":
             model.encoder.layer[len(model.encoder.layer) // 2].register_forward_pre_hook(_thinned)
         self.missing_weights: list[str] = sorted(loading["missing_keys"])
+        self.registers: int = getattr(model.config, "num_register_tokens", 0)
+        self._first_patch = 1 + network.registers
         self._tokenizer: Any = None
         self.reads_words = hasattr(model, "get_text_features")
 
@@ -77,10 +83,17 @@ class Embedder:
         with _loading:
             self._tokenizer = self._tokenizer or transformers.AutoTokenizer.from_pretrained(self._folder)
             length = self._model.config.text_config.max_position_embeddings
-            words = text.encode(errors="replace").decode()
+            words = text.encode(errors="replace").decode().lower()  # SigLIP 2 learned from lower case alone.
             tokens = self._tokenizer([words], padding="max_length", truncation=True, max_length=length)
         ids = torch.tensor(tokens["input_ids"], device=self._device)
         return self._vectors(self._model.get_text_features, input_ids=ids)
+
+    def text_scores(self, cosines: Array) -> Array:
+        """From a text's cosines to pictures, scores from 0 to 1 that pass a half where it fits them."""
+        scale, bias = _CLIP_SCALE, _CLIP_BIAS
+        if getattr(self._model, "logit_bias", None) is not None:
+            scale, bias = math.exp(self._model.logit_scale.item()), self._model.logit_bias.item()
+        return np.asarray(1 / (1 + np.exp((_FITTING_LOGIT - scale * cosines.astype(float) - bias) / 2)))
 
     def fill_missing_weights(self, value: float) -> None:
         """Overwrite what transformers made up for the weights that the checkpoint lacks."""
@@ -95,7 +108,7 @@ class Embedder:
         if self.reads_words or tokens.ndim != 3:
             vectors = output.pooler_output
         else:  # The class token knows objects, and the mean patch knows scenes.
-            vectors = torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+            vectors = torch.cat([tokens[:, 0], tokens[:, self._first_patch :].mean(dim=1)], dim=1)
         return unit(vectors.flatten(1).float().cpu().numpy()).astype(np.float16)
 
 

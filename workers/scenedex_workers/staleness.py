@@ -1,5 +1,8 @@
 """Whether the published projection and classifier still suit the collection."""
 
+from typing import Any
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from scenedex_storage.catalog.entry import ModelRecord
@@ -8,12 +11,13 @@ from scenedex_storage.format.columns import Array
 from scenedex_workers.extract.recipe import Recipe
 
 SAMPLE = 512  # Hashes that a model keeps of its contents. They tell the share that remains to about 2%.
+_stale: WeakKeyDictionary[Catalog, bool] = WeakKeyDictionary()
 
 
 def needs_fitting(catalog: Catalog) -> bool:
     """Whether there is no projection for today's features, or half of the distinct contents have come or gone."""
     model, held = catalog.model, catalog.holds()
-    if not model or not Recipe.of(catalog.recipe).is_stored_as(model.recipe):
+    if not model or not Recipe.of(catalog.recipe).is_stored_as(model.recipe) or _is_format_1(model.recipe):
         return True
     return 2 * _remaining(catalog, model, held) <= max(int(held.sum()), model.contents)
 
@@ -24,10 +28,18 @@ def needs_training(catalog: Catalog) -> bool:
         return bool(record and record.key)
     if not (record and record.key and catalog.model and record.projection == catalog.model.projection):
         return True
-    # Images that lose their blocks to damage are no reason to train again, on fewer.
-    return not any(
-        record.labels_digest == catalog.labels_digest(images(catalog)) for images in (Catalog.labelled, trainable)
-    )
+    return is_classifier_stale(catalog)
+
+
+def is_classifier_stale(catalog: Catalog) -> bool:
+    """Whether the classifier is older than the labels, or than this release. It is worked out once for a snapshot."""
+    if catalog not in _stale:
+        record = catalog.require_classifier()[1]
+        # Images that lose their blocks to damage are no reason to train again, on fewer.
+        _stale[catalog] = _is_format_1(record.recipe) or not any(
+            record.labels_digest == catalog.labels_digest(images(catalog)) for images in (Catalog.labelled, trainable)
+        )
+    return _stale[catalog]
 
 
 def trainable(catalog: Catalog) -> Array:
@@ -38,6 +50,11 @@ def trainable(catalog: Catalog) -> Array:
 def has_two_labels(catalog: Catalog, positions: Array) -> bool:
     labels = catalog.labels[positions]
     return bool((labels != labels[:1]).any())
+
+
+def _is_format_1(recipe: dict[str, Any]) -> bool:
+    """Such a model still answers, but cannot tell unknown images, and scores searches by cosine alone."""
+    return "families" not in recipe
 
 
 def _remaining(catalog: Catalog, model: ModelRecord, held: Array) -> float:

@@ -28,12 +28,12 @@ _RIDGE = 0.02
 _WEIGHTS = np.array([0.8, 0.3, 1.0])  # Of the three signs of strangeness, each in standard deviations.
 _USUAL_SPREADS = np.array([0.15, 0.08, 0.2])  # Their standard deviations, which stand in while exemplars are few.
 _CLASS_SHARE = 0.25  # Of a class's own level of strangeness, the part that is not held against its images.
-_LIMIT = 1.7  # Standard deviations above the mean. About 4% of known images pass it.
+_LIMIT = 1.65  # Standard deviations above the mean. About 4% of known images pass it.
 _SKEW = 0.7  # What each unit of skewness adds to that.
 _LIMIT_OF_SINGLES = 12.0  # With one image of each class, nothing shows how a class varies.
 _OWN_SPREAD = 3.0  # Standard deviations, times the root of the number of images.
 _RANGE = 2.75  # Standard deviations on each side of the exemplars' mean.
-_OUTSIDE = 3.0  # The limit on the values outside that range, as a multiple of the exemplars' usual high share.
+_OUTSIDE = 2.2  # The limit on the values outside that range, as a multiple of the exemplars' usual high share.
 _UNIFORM = 0.45  # The least variety, as a share of the exemplars' usual low one.
 # The most confidence, by how many standard deviations an image is past its limit.
 _CEILINGS = {-1.31: 1.0, -1.3: 0.899, -0.2: 0.89, 0.0: 0.75, 1.0: 0.5, 2.0: 0.15, 4.0: 0.01}

@@ -40,6 +40,7 @@ from scenedex_workers.search.results import Classification, CornerMatch, SearchR
 from scenedex_workers.vision.corner_settings import CornerSettings
 
 if TYPE_CHECKING:
+    from scenedex.curate.clusters import Cluster
     from scenedex.curate.duplicates.groups import DuplicateGroup
     from scenedex.curate.duplicates.moving import MoveReport
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
@@ -411,6 +412,43 @@ class Collection:
             Their `confidence` is a cosine.
         """
         return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
+
+    def clusters(self, k: int | None = None, *, filter: Filter | None = None) -> List["Cluster"]:
+        """Divide images into groups that look alike. Each image's cluster is stored, for `Filter(cluster=...)`.
+
+        Parameters
+        ----------
+        k
+            How many clusters. By default, as many as suit the images.
+        filter
+            Only the images that pass.
+
+        Returns
+        -------
+        list of Cluster
+            The largest first, each with its most typical images first.
+
+        Examples
+        --------
+        >>> largest = photos.clusters()[0]
+        >>> photos.label(None, "beach", filter=Filter(cluster=largest.cluster))
+        """
+        from scenedex.curate.clusters import clusters
+
+        at_least(1, k=k)
+        return clusters(self._workspace, resolve(self._workspace, filter), k)
+
+    def sample(self, count: int, *, filter: Filter | None = None) -> List[ImageInfo]:
+        """The `count` unlabelled images that are most worth labelling next, among those that pass `filter`.
+
+        Examples
+        --------
+        >>> [image.path for image in photos.sample(30)]
+        """
+        from scenedex.curate.sampling import sample
+
+        at_least(1, count=count)
+        return sample(self._workspace, resolve(self._workspace, filter), count)
 
     def duplicates(
         self, *, against: Images | None = None, similar: bool = False, filter: Filter | None = None

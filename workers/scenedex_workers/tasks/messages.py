@@ -207,6 +207,30 @@ class Judge(Request[list[Verdict]]):
 
 
 @dataclass(frozen=True)
+class OverVectors(Request[_Reply]):
+    """Work on the search vectors of some contents. `contents` is an object with their `hash`, and more columns."""
+
+    segments: list[str]
+    contents: str
+
+
+@dataclass(frozen=True)
+class Cluster(OverVectors[Ref]):
+    """Divide the contents into `count` clusters, or as many as suit them."""
+
+    handler = "explore.cluster"
+    count: int | None
+
+
+@dataclass(frozen=True)
+class Sample(OverVectors[list[int]]):
+    """The rows of the `count` contents that are most worth labelling, best first."""
+
+    handler = "explore.sample"
+    count: int
+
+
+@dataclass(frozen=True)
 class Query(Request[_Reply]):
     queue, seconds = "query", 600
     subject: Subject

@@ -1,0 +1,5 @@
+"""Commands that help to label a pile."""
+
+import typer
+
+app = typer.Typer()

@@ -117,7 +117,7 @@ def test_an_empty_collection_and_one_without_an_index(tmp_path, source):
 def test_a_sample_covers_the_kinds_and_then_the_one_without_labels(pile):
     first = pile.sample(3)
     assert sorted(map(kind, first)) == sorted(KINDS)
-    assert pile.sample(8)[:3] == first
+    assert pile.sample(3) == first
     for name in KINDS[:2]:
         pile.label([image.id for image in pile.list() if kind(image) == name][:5], name, fit=False)
     assert kind(pile.sample(1)[0]) == KINDS[2]

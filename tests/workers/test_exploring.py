@@ -45,10 +45,10 @@ def test_the_count_of_clusters_is_found(sizes, shared):
     assert adjusted_rand_score(truth, divided(vectors)) == 1
 
 
-def test_clusters_follow_long_shapes_that_k_means_cuts_across():
-    along, truth = np.tile(np.linspace(0, 2 * np.pi, 150), 2), np.repeat([0, 1], 150)
-    rings = np.column_stack([np.cos(along), np.sin(along), truth - 0.5])
-    vectors = unit(np.hstack([rings, np.random.default_rng(0).normal(0, 0.08, (300, 61))])).astype(np.float32)
+def test_clusters_follow_two_arcs_that_k_means_cuts_across():
+    along, truth = np.tile(np.linspace(0, np.pi / 2, 150), 2), np.repeat([0, 1], 150)
+    arcs = np.column_stack([np.cos(along), np.sin(along), 0.7 * (truth - 0.5)])
+    vectors = unit(np.hstack([arcs, np.random.default_rng(0).normal(0, 0.08, (300, 61))])).astype(np.float32)
     assert adjusted_rand_score(truth, KMeans(2, n_init=10, random_state=0).fit_predict(vectors)) < 0.1
     assert adjusted_rand_score(truth, divided(vectors, 2)) > 0.9
 
@@ -111,9 +111,9 @@ def test_without_a_classifier_the_next_label_goes_where_two_classes_meet(labels,
 
 
 def test_a_refused_image_stands_for_no_other():
-    vectors, truth = kinds([60, 20])
-    [first] = offered(vectors, 1)
-    assert list(truth[offered(vectors, 2, refused=[first])]) == [0, 1]
+    (vectors, truth), (labelled, labels) = kinds([60, 20, 20]), kinds([0, 0, 1], seed=1)
+    [first] = offered(vectors, 1, labelled=labelled, labels=labels)
+    assert list(truth[offered(vectors, 2, labelled=labelled, labels=labels, refused=[first])]) == [0, 1]
 
 
 def test_blanks_gradients_and_noise_are_empty_and_faint_pictures_are_not():

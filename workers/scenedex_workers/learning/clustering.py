@@ -16,17 +16,17 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.learning import neighbours
 from scenedex_workers.learning.projection import unit
 
-# These were chosen by NMI on every other image of Corel-1k and of 15-scene.
-_STEPS = 10  # Of the random walk that the map stands for.
-_AXES_PER_CLUSTER = 2
-_LOOK = 0.6  # The weight of the vectors themselves beside the map, which cannot tell how far unconnected parts are.
+# These were chosen by NMI on every other image of Corel-1k and of 15-scene, and among equals on all of Corel-1k.
+_STEPS = 2  # Of the random walk that the map stands for.
+_AXES_PER_CLUSTER = 3  # With fewer, a tight series of shots gets a cluster before two loose kinds are parted.
+_LOOK = 1.2  # The weight of the vectors themselves beside the map, which cannot tell how far unconnected parts are.
 _LOOK_AXES = 16  # Their leading axes, which suffice for that.
 _REFINEMENTS = 10  # Rounds of moving images to the cluster of their neighbours. Few move after five.
-_STARTS = 10  # Of k-means, for up to `_COUNTS[-1]` clusters. More clusters get one, and depend less on it.
+_STARTS = 20  # Of k-means, for up to `_COUNTS[-1]` clusters. More clusters get one, and depend less on it.
 
 _MOST_AXES = 128  # It bounds the time for many clusters.
 _COUNTS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 29, 35, 42, 50, 60)  # Those tried: each a fifth more.
-_TRIAL_STARTS = 2  # Of k-means, for each of those.
+_TRIAL_STARTS = 5  # Of k-means, for each of those. With 2, the right count can lose by bad luck.
 _PATIENCE = 3  # Counts in a row that may fail to improve modularity before the search ends.
 # These two were chosen on the same images, and on one, three and five of their classes.
 _RESOLUTION = 1.75  # At 1, modularity merges kinds, which costs a person more than a kind in two clusters does.

@@ -7,10 +7,12 @@ import numpy as np
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.learning import neighbours
+from scenedex_workers.learning.clustering import Clustering
 
 # These were chosen on every other image of Corel-1k and of 15-scene, by the errors after 30 to 90 labels.
 _SMOOTHINGS = 2  # Steps. A label stands for an image as far as it resembles that image's smoothed vector.
 _LEAST_NEED = 0.1  # Added to each image's doubt, since a classifier can be sure of what it has never seen.
+_FEW_LABELS = 60  # Up to this many first labels go to the most typical images of as many clusters.
 _OWN_SHARE = 1e-3  # Of an image's need, which its own label always meets. It orders images that labels already cover.
 _FAINTEST = 1e-6  # A cosine that stands in for none.
 _CHUNK = 1024  # Rows that are compared with all images at a time.
@@ -45,18 +47,27 @@ def offer_in_order(
     def gain(row: int) -> float:
         return float(np.maximum(covers[row] - covered, 0) @ needs + _OWN_SHARE * needs[row])
 
-    # Gains only fall, so an old one is a bound, and few have to be computed again (Minoux's lazy greedy).
-    queue = sorted((-gain(row), row) for row in range(len(distinct)))
-    while queue and count:
-        row = heapq.heappop(queue)[1]
-        if (entry := (-gain(row), row)) > (queue[0] if queue else entry):
-            heapq.heappush(queue, entry)
-        elif take(int(distinct[row])):
-            np.maximum(covered, covers[row], out=covered)
-            count -= 1
+    leading = _most_typical(candidates, count) if count <= _FEW_LABELS and not len(labelled) else np.empty(0, np.int64)
+    for rows in (leading, np.setdiff1d(np.arange(len(distinct)), leading)):
+        # Gains only fall, so an old one is a bound, and few have to be computed again (Minoux's lazy greedy).
+        queue = sorted((-gain(row), row) for row in rows.tolist())
+        while queue and count:
+            row = heapq.heappop(queue)[1]
+            if (entry := (-gain(row), row)) > (queue[0] if queue else entry):
+                heapq.heappush(queue, entry)
+            elif take(int(distinct[row])):
+                np.maximum(covered, covers[row], out=covered)
+                count -= 1
     for row in np.setdiff1d(np.arange(len(vectors)), distinct).tolist():
         if count and take(row):
             count -= 1
+
+
+def _most_typical(vectors: Array, count: int) -> Array:
+    """One row for each of `count` clusters."""
+    clusters, typicality = Clustering.fit(vectors, count).assign(vectors)
+    order = np.argsort(-typicality, kind="stable")
+    return order.take(np.unique(clusters[order], return_index=True)[1])
 
 
 def _two_nearest_classes(labelled: Array, labels: Array, targets: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from scenedex_workers.learning.projection import unit
 
 # These were chosen on every other image of Corel-1k and of 15-scene, by NMI and by the errors after 30 labels.
 _NEIGHBOURS = 12  # For each image. From 7 to 24 the results differ little.
-_SHARPNESS = 4  # An edge weighs its cosine to this power.
+_SHARPNESS = 2  # An edge weighs its cosine to this power.
 _PULL = 2  # In smoothing, the weight of an image's neighbours together, beside 1 for itself.
 _NEAR = 0.9  # The cosine from which images count as one. Half of re-saved photos pass it, and 1% of other neighbours.
 _FAINTEST = 0.01  # The least cosine that an edge counts with, so that no image is left without one.

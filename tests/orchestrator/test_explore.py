@@ -1,5 +1,6 @@
 """`clusters` and `sample` on a collection."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import pytest
 from edits import cropped, scaled, watermarked
 from pictures import KINDS, save, scene, write_scenes
 from PIL import Image
-from product import answer, follow, run, upload
+from product import follow, upload
+from typer.testing import CliRunner
 
 from scenedex import Collection, Filter, ScenedexError, Watcher
+from scenedex.cli import app, terminal
 from scenedex.dispatch.loop import Dispatcher
 from scenedex_storage.catalog.entry import Entry
 from scenedex_workers.tasks import explore, messages
@@ -173,9 +176,19 @@ def test_a_sample_puts_images_with_a_stored_flaw_last(pile):
     assert pile.sample(60)[-1].id == best.id
 
 
-def test_the_commands_print_tables_json_and_a_report(store, tmp_path):
+def test_the_commands_print_tables_json_and_a_report(store, tmp_path, monkeypatch):
+    def run(*arguments):
+        """In this process, whose workers are warm."""
+        result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.stdout
+
+    def answer(*arguments):
+        return json.loads(run(*arguments, "--json"))
+
+    monkeypatch.setattr(terminal, "_store_option", "")
     Collection(store).label(None, "<b>", filter=Filter(label="lines"), fit=False)
-    table = run("clusters", "-k", 3, "--report", tmp_path / "page.html", "--store", store).stdout
+    table = run("clusters", "-k", 3, "--report", tmp_path / "page.html", "--store", store)
     assert len(table.splitlines()) == 11 and "<b> (" in table
     follow(table)
     page = (tmp_path / "page.html").read_text()
@@ -185,7 +198,7 @@ def test_the_commands_print_tables_json_and_a_report(store, tmp_path):
     chosen = answer("sample", 4, "--store", store)
     listed = answer("list", "--cluster", 2, "--store", store)
     assert len(chosen) == 4 and all(image in listed for image in chosen)
-    assert run("sample", 4, "--paths", "--store", store).stdout.splitlines() == [image["path"] for image in chosen]
+    assert run("sample", 4, "--paths", "--store", store).splitlines() == [image["path"] for image in chosen]
 
 
 def test_workers_on_s3_give_the_same_answers(pile, store, prefix, broker, worker):

@@ -12,6 +12,8 @@ SECTIONS = (
     "table",
     "quality",
     "duplicates",
+    "audit",
+    "explore",
     "kernels",
     "peers",
     "sources",
@@ -21,6 +23,7 @@ SECTIONS = (
     "interfaces",
     "large",
     "copies",
+    "audit_speed",
     "filters",
     "million",
 )

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Self
 
 from scenedex.curate import export, history
 from scenedex.curate import labels as labelling
+from scenedex.curate.audit import review
+from scenedex.curate.audit.records import AuditReport, Finding
 from scenedex.curate.duplicates import decisions
 from scenedex.curate.history import EditInfo
 from scenedex.curate.label_files import LabelFile
@@ -532,6 +534,87 @@ class Collection:
             forget=[*_each(forget)],
         )
 
+    def audit(self, *, report: Location | None = None) -> AuditReport:
+        """Find flawed pictures, outliers, doubtful labels, duplicates and leaks, and store the findings.
+
+        They replace those of the last audit. `findings` lists them, and `Filter(issue=...)` chooses their images.
+
+        Parameters
+        ----------
+        report
+            Where to write a self-contained HTML page.
+
+        Returns
+        -------
+        AuditReport
+            How many images have each issue, the class balance, and the distributions of the measures.
+
+        Examples
+        --------
+        >>> photos.audit(report="audit.html").issues["blurry"]
+        >>> photos.remove(filter=Filter(issue="duplicate"))
+        """
+        from scenedex.curate.audit.run import audit
+
+        result = audit(self._workspace)
+        if report is not None:
+            from scenedex.output.reports import audit_page
+
+            audit_page(report, self, result)
+        return result
+
+    def findings(
+        self, filter: Filter | None = None, *, dismissed: bool = False, offset: int = 0, limit: int | None = None
+    ) -> List[Finding]:
+        """What the last audit found, as far as it still holds: issue by issue, the worst first.
+
+        Parameters
+        ----------
+        filter
+            Only the findings of images that pass. With an `issue`, only those of that issue.
+        dismissed
+            With True, the dismissed findings instead.
+        offset, limit
+            How many findings to skip, and to give.
+
+        Returns
+        -------
+        list of Finding
+            Each with a score and a reason.
+
+        Examples
+        --------
+        >>> [(each.path, each.reason) for each in photos.findings(Filter(issue="dark"), limit=10)]
+        """
+        at_least(0, offset=offset, limit=limit)
+        filter = resolve(self._workspace, filter)
+        catalog = self._workspace.log().catalog
+        return [*review.findings(catalog, filter, dismissed=dismissed, offset=offset, limit=limit)]
+
+    def dismiss(self, images: _Locations | None = None, *, filter: Filter | None = None, restore: bool = False) -> int:
+        """Dismiss findings for good, as one edit that can be undone. That belongs to the picture, wherever it is.
+
+        Parameters
+        ----------
+        images
+            Ids, paths or folders. With None, the filter alone chooses.
+        filter
+            Only the images that pass. With an `issue`, only that issue is dismissed; without, all that they have now.
+        restore
+            With True, dismissed findings are brought back instead.
+
+        Returns
+        -------
+        int
+            How many images changed.
+
+        Examples
+        --------
+        >>> photos.dismiss("photos/night", filter=Filter(issue="dark"))
+        """
+        named, filter = _named(images, filter), resolve(self._workspace, filter)
+        return review.dismiss(self._workspace.log(), named, filter, restore=restore)
+
     def evaluate_classify(
         self,
         *,
@@ -582,8 +665,8 @@ class Collection:
         Parameters
         ----------
         what, file
-            `"catalog"`, `"predictions"` or `"duplicates"` to a `.csv` or `.parquet`; `"vectors"` to a `.npy`;
-            or `"corners"` to a `.sqlite`.
+            `"catalog"`, `"predictions"`, `"duplicates"` or `"findings"` to a `.csv` or `.parquet`;
+            `"vectors"` to a `.npy`; or `"corners"` to a `.sqlite`.
         matches
             For corners: rows of `match_image` for each image.
         against, similar

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from scenedex.cli import curate, demo, duplicates, evaluate, explore, ingest, query, services, terminal, upkeep
+from scenedex.cli import audit, curate, demo, duplicates, evaluate, explore, ingest, query, services, terminal, upkeep
 from scenedex_storage.errors import ScenedexError, UsageError
 
 app = typer.Typer(
@@ -16,8 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (ingest.app, query.app, curate.app, explore.app, duplicates.app, upkeep.app, services.app, demo.app):
-    app.add_typer(group)
+for group in (ingest, query, curate, explore, duplicates, audit, upkeep, services, demo):
+    app.add_typer(group.app)
 app.add_typer(evaluate.app, name="evaluate")
 
 

@@ -132,7 +132,9 @@ def compact(
 def export(
     what: Annotated[
         str,
-        Argument(help="catalog, predictions or duplicates (.csv, .parquet); vectors (.npy); corners (.sqlite)."),
+        Argument(
+            help="catalog, predictions, duplicates or findings (.csv, .parquet); vectors (.npy); corners (.sqlite)."
+        ),
     ],
     file: Annotated[Path, Argument(dir_okay=False)],
     filter: Filter,

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import isnan
+from operator import attrgetter
 from typing import Any
 
+from scenedex.curate.audit.review import findings
 from scenedex.curate.duplicates.decisions import Decisions
 from scenedex.curate.duplicates.groups import DuplicateGroup
 from scenedex.curate.selection import positions_by_id
@@ -14,6 +17,8 @@ from scenedex.output import exports
 from scenedex.query.subjects import Image
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.findings import current
+from scenedex_storage.catalog.issues import names_of
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import UsageError
 from scenedex_storage.format.columns import Array
@@ -35,6 +40,10 @@ def export(workspace: Workspace, what: str, file: Location, filter: Filter, opti
     if what == "catalog":
         catalog = workspace.log().catalog
         return exports.write_table(file, what, _catalog_rows(catalog, filter.positions(catalog)))
+    if what == "findings":
+        return exports.write_table(
+            file, what, map(attrgetter(*exports.COLUMNS[what]), findings(workspace.log().catalog, filter))
+        )
     if what == "predictions":
         predictions = predict(workspace, filter, None)
         return exports.write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in predictions])
@@ -52,8 +61,11 @@ def export(workspace: Workspace, what: str, file: Location, filter: Filter, opti
 def _catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]]:
     decisions = Decisions(catalog)
     decided = zip(decisions.names(positions), _different(catalog, decisions, positions), strict=True)
-    for row, more in zip(exports.catalog_rows(catalog, positions), decided, strict=True):
-        yield *row, *more
+    audited = zip(
+        current(catalog).issues[positions].tolist(), catalog.attribute("outlier_score", positions).tolist(), strict=True
+    )
+    for row, more, (issues, score) in zip(exports.catalog_rows(catalog, positions), decided, audited, strict=True):
+        yield *row, *more, " ".join(names_of(issues)) if issues else None, None if isnan(score) else round(score, 6)
 
 
 def _duplicate_rows(catalog: Catalog, groups: list[DuplicateGroup]) -> Iterator[tuple[Any, ...]]:

@@ -29,6 +29,7 @@ SUFFIXES = {
     "catalog": _TABLE,
     "predictions": _TABLE,
     "duplicates": _TABLE,
+    "findings": _TABLE,
     "vectors": (".npy",),
     "corners": (".sqlite", ".sqlite3", ".db"),
 }
@@ -43,6 +44,17 @@ COLUMNS = {
         "hash": "string",
         "decision": "string",
         "different": "string",
+        "issues": "string",
+        "outlier_score": "float64",
+    },
+    "findings": {
+        "id": "string",
+        "path": "string",
+        "label": "string",
+        "issue": "string",
+        "score": "float64",
+        "reason": "string",
+        "other": "string",
     },
     "predictions": {"id": "string", "path": "string", "label": "string", "confidence": "float64"},
     "duplicates": {

@@ -12,16 +12,20 @@ from scenedex.output.duplicates import HEADINGS, notes
 from scenedex.output.escaping import unicode_only
 from scenedex.output.exports import replacing
 from scenedex.query.subjects import subjects
+from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.issues import ISSUES
 from scenedex_storage.errors import ScenedexError
 from scenedex_workers.search.results import SearchResult, Subject
 
 if TYPE_CHECKING:
     from scenedex.collection import Collection
+    from scenedex.curate.audit.records import AuditReport
     from scenedex.curate.duplicates.groups import DuplicateGroup
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
 _SECTIONS = 500  # More would make a page that no browser opens with ease.
 _LABELS = 60
+_WORST = 24  # Pictures of each issue: four rows.
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("scenedex.output"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -45,6 +49,14 @@ def duplicates_page(file: Location, collection: "Collection", groups: Sequence["
         headings=HEADINGS,
         notes=notes,
     )
+
+
+def audit_page(file: Location, collection: "Collection", result: "AuditReport") -> None:
+    """Counts, class balance, distributions, and the worst pictures of each issue."""
+    labels = sorted(result.labels.items(), key=lambda pair: -pair[1])
+    del labels[_LABELS // 2 : -_LABELS // 2]
+    worst = {issue: collection.findings(Filter(issue=issue), limit=_WORST) for issue in result.issues}
+    _write(file, "audit.html", collection, result=result, labels=labels, worst=worst, meanings=ISSUES)
 
 
 def evaluation_page(file: Location, collection: "Collection", result: "ClassifyEvaluation | SearchEvaluation") -> None:

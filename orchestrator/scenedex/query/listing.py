@@ -7,6 +7,8 @@ import numpy as np
 
 from scenedex_storage.catalog.attributes import Giver
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.findings import current
+from scenedex_storage.catalog.issues import names_of
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.catalog.texts import TEXT
@@ -20,7 +22,8 @@ class ImageInfo:
     """An image of the collection. A value that is not known is None.
 
     `label_source` is `person`, `source` or `model`. `size` is in bytes. `taken` and `modified` are
-    ISO times without a zone. Any field after `issues` is the attribute of the same name.
+    ISO times without a zone. `issues` and `outlier_score` are from the last audit.
+    Any field after `issues` is the attribute of the same name.
     """
 
     id: str
@@ -37,6 +40,8 @@ class ImageInfo:
     taken: str | None
     modified: str | None
     camera: str | None
+    cluster: int | None
+    outlier_score: float | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def page(catalog: Catalog, filter: Filter, sort: str | None, offset: int, limit:
 def infos(catalog: Catalog, positions: Array) -> list[ImageInfo]:
     labels = catalog.labels_at(positions)
     givers = np.array([giver.name.lower() for giver in Giver], object)[catalog.givers_at(positions)]
-    issues = _values(catalog, catalog.attribute("issues", positions))
+    issues = current(catalog).issues[positions].tolist()
     ids = catalog.attribute("id", positions).astype(">u8").tobytes().hex(" ", 8).split()
     return list(
         map(
@@ -71,8 +76,8 @@ def infos(catalog: Catalog, positions: Array) -> list[ImageInfo]:
             catalog.paths(positions),
             _values(catalog, labels),
             np.where(labels != 0, givers, np.array(None)).tolist(),
-            (text.split(",") if text else [] for text in issues),
-            *(_values(catalog, catalog.attribute(name, positions)) for name in _ATTRIBUTES),
+            (names_of(bits) if bits else [] for bits in issues),
+            *(_values(catalog, catalog.attribute(name, positions), whole=name == "cluster") for name in _ATTRIBUTES),
         )
     )
 
@@ -87,13 +92,15 @@ def thumbnail(log: Log, image: str) -> bytes:
     return shards.thumbnail(log.objects, *(int(catalog.attribute(name, position)) for name in ("shard", "slot")))
 
 
-def _values(catalog: Catalog, column: Array) -> list[Any]:
-    """A column as Python values."""
+def _values(catalog: Catalog, column: Array, *, whole: bool = False) -> list[Any]:
+    """A column as Python values. `whole` is for integers that are stored as floats, so that they can be zero."""
     if column.dtype == TEXT:
         texts = np.empty(len(catalog.texts), object)
         for number in np.flatnonzero(np.bincount(column)).tolist():
             texts[number] = catalog.texts[number]
         values = texts[column]
+    elif whole:
+        values = np.nan_to_num(column).astype(np.int64).astype(object)
     else:
         values = (column.astype("U19") if column.dtype.kind == "M" else column).astype(object)
     values[_is_missing(column)] = None

@@ -17,15 +17,16 @@ _LEAST_CERTAIN = 600
 
 @dataclass(frozen=True)
 class Order:
-    """`names` are those of uploaded images. `duplicates` and `predict` use only the filter of `options`."""
+    """`names` are those of uploaded images. `duplicates`, `predict` and `clusters` use only the filter of `options`."""
 
-    kind: Literal["ingest", "fit", "duplicates", "predict", "search", "classify"]
+    kind: Literal["ingest", "fit", "audit", "clusters", "duplicates", "predict", "search", "classify"]
     sources: list[str] = field(default_factory=list)
     labels: str | None = None
     prune: bool = False
     names: list[str] = field(default_factory=list)
     options: SearchOptions = field(default_factory=SearchOptions)
     similar: bool = False
+    clusters: int | None = None
 
     @property
     def writes(self) -> bool:
@@ -51,6 +52,10 @@ class Order:
                 return collection.ingest(order.sources, labels=order.labels, prune=self.prune, within=roots)
             case "fit":
                 return collection.fit(full=False)
+            case "audit":
+                return collection.audit()
+            case "clusters":
+                return collection.clusters(self.clusters, filter=self.options.filter)
             case "duplicates":
                 return collection.duplicates(similar=self.similar, filter=self.options.filter)
             case "predict":

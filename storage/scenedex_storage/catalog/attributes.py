@@ -89,8 +89,27 @@ OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or (
     "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.
     "carried": np.dtype("?"),  # `given` was taken over in that way.
     "split": TEXT,
-    "issues": TEXT,  # Names, split by commas.
 }
+
+# One issue of one file, and what that rests on. `issue` is one of `issues.NUMBERS`.
+FINDING = np.dtype(
+    [
+        ("id", "<u8"),
+        ("hash", "<u8"),
+        ("issue", "u1"),
+        ("score", "<f4"),
+        ("reason", TEXT),
+        ("label", TEXT),
+        ("giver", "u1"),
+        ("other_id", "<u8"),  # The image whose path ends the reason, or 0.
+        ("other_hash", "<u8"),
+    ]
+)
+
+# The measures that need only pixels, so that a thumbnail can stand in for the file.
+PIXEL_MEASURES: dict[str, np.dtype[Any]] = dict.fromkeys(
+    "luminance shadows midtones highlights clipped colour margin contrast sharpness".split(), np.dtype("<f2")
+)
 
 # What workers find out about each content that they decode. `scenedex_workers.extract.measures` computes them.
 MEASURES: dict[str, np.dtype[Any]] = {
@@ -98,12 +117,15 @@ MEASURES: dict[str, np.dtype[Any]] = {
     "frames": np.dtype("<u4"),
     "taken": TIME,
     "camera": TEXT,
+    **PIXEL_MEASURES,
 }
 
 OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "hash": np.dtype("<u8"),
     "measured": TEXT,  # The names of the measures that were taken, split by commas. One may have found no value.
     "cluster": np.dtype("<f4"),
+    "outlier_score": np.dtype("<f4"),
+    "dismissed": np.dtype("<u2"),  # The issues that a person has dismissed, with a bit for each.
     "label": TEXT,  # A person's label. It may be empty, and still come first.
     "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
     "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.

@@ -14,7 +14,7 @@ from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.columns import Array, Ragged, Table
 from scenedex_storage.format.objects import Ref
 
-_TABLES = ("files", "contents", "files_before", "contents_before")
+_TABLES = ("files", "contents", "files_before", "contents_before", "findings")
 
 
 def image_ids(paths: Sequence[str]) -> Array:
@@ -112,7 +112,7 @@ class _Meta:
 class Entry:
     """`files` sets attributes by `id`, and needs `path` for new ids. `contents` sets attributes by `hash`.
 
-    An edit also keeps the values from before it.
+    An edit also keeps the values from before it. `findings`, if it has columns, replaces all earlier ones.
     `previous` is the digest of the entry before, and 0 where that is not known.
     """
 
@@ -121,6 +121,7 @@ class Entry:
     contents: Table = field(default_factory=dict)
     files_before: Table = field(default_factory=dict)
     contents_before: Table = field(default_factory=dict)
+    findings: Table = field(default_factory=dict)
     previous: int = 0
     transaction: str = ""
     format: int = 2

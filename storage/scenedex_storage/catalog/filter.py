@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
+from scenedex_storage.catalog.issues import ISSUES, NUMBERS
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.options import Option, annotated, check
 
@@ -40,7 +41,10 @@ def _split(catalog: "Catalog", split: str) -> "Array":
 
 
 def _issue(catalog: "Catalog", issue: str) -> "Array":
-    return catalog.texts.listing(catalog.attribute("issues"), [issue])
+    from scenedex_storage.catalog.findings import current
+
+    passes: Array = current(catalog).issues & 1 << NUMBERS[issue] != 0
+    return passes
 
 
 def _cluster(catalog: "Catalog", cluster: int) -> "Array":
@@ -75,7 +79,7 @@ class Filter:
     unlabelled
         Only images without a label.
     split, issue, cluster
-        The image's stored split, one of its stored issues, and its stored cluster.
+        The image's stored split, an issue that `audit` found in it, and its stored cluster.
     after, before
         ISO days, such as "2026-07-01". `after` includes its day and `before` does not. They go by
         capture time, or by modification time without one.
@@ -95,7 +99,9 @@ class Filter:
     label: Annotated[str | None, Option("Only images with this label.", "NAME"), _label] = None
     unlabelled: Annotated[bool, Option("Only images without a label."), _unlabelled] = False
     split: Annotated[str | None, Option("Only images of this split.", "NAME"), _split] = None
-    issue: Annotated[str | None, Option("Only images with this issue.", "NAME"), _issue] = None
+    issue: Annotated[
+        str | None, Option("Only images in which `audit` found this issue.", "NAME", choices=tuple(ISSUES)), _issue
+    ] = None
     cluster: Annotated[int | None, Option("Only images of this cluster.", "N", least=0, most=2**24), _cluster] = None
     after: Annotated[str | None, Option("Only images from this day or later.", "YYYY-MM-DD"), _after] = None
     before: Annotated[str | None, Option("Only images from before this day.", "YYYY-MM-DD"), _before] = None

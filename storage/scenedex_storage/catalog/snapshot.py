@@ -36,6 +36,7 @@ class Catalog:
         self.texts = texts
         self.files = KeyedTable("id", OF_FILES | {_CONTENT: np.dtype(np.int64)})
         self.contents = KeyedTable("hash", OF_CONTENTS)
+        self.findings: Table = {}  # Of the last audit. `findings.current` tells which of them still hold.
         self.objects: dict[str, Ref] = {}
         self.fenced: frozenset[str] = frozenset()  # Doomed before they were committed, so they never can be.
         self.recipe: dict[str, Any] | None = None
@@ -273,9 +274,8 @@ class Catalog:
             newest_edit=self.newest_edit,
         )
         files = {name: column for name, column in self.files.whole().items() if name != _CONTENT}
-        return Entry(
-            change, files and files | {"path": self._paths.whole()}, self.contents.whole(), previous=self.digest
-        )
+        files = files and files | {"path": self._paths.whole()}
+        return Entry(change, files, self.contents.whole(), findings=self.findings, previous=self.digest)
 
     def after(self, entries: Iterable[tuple[int, int, Entry]]) -> "Catalog":
         """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
@@ -314,6 +314,7 @@ class Catalog:
         self.newest_edit = self.newest_edit if change.newest_edit is None else change.newest_edit
         runs = self.runs | {run.id: run for run in change.runs}
         self.runs = {run.id: run for run in sorted(runs.values(), key=lambda run: run.started)[-_RUNS_KEPT:]}
+        self.findings = entry.findings or self.findings
         if entry.contents:
             self.contents.put(entry.contents)
         if entry.files:

@@ -21,9 +21,9 @@ class Extraction:
         for family in self._families.values():
             family.prepare(recipe)
 
-    def add(self, rgb: Array) -> None:
-        """Add a picture. If this raises, the extraction is as it was."""
-        views = Views(rgb)
+    def add(self, rgb: Array, views: Views | None = None) -> None:
+        """Add a picture, with its `views` if some are made already. If this raises, the extraction is as it was."""
+        views = views or Views(rgb)
         self._pictures.append({name: family.compute(views, self._recipe) for name, family in self._families.items()})
 
     def add_file(self, data: bytes, name: str) -> None:

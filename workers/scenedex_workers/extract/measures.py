@@ -3,10 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+import cv2
 import numpy as np
 
+from scenedex_workers.arrays import Array
+from scenedex_workers.extract.views import Views
 from scenedex_workers.media import metadata
-from scenedex_workers.media.decoding import Picture
+from scenedex_workers.media.decoding import Picture, decode
+from scenedex_workers.vision import quality
+from scenedex_workers.vision.resizing import SIDE, fit_within
+
+_ENLARGED = 1.2  # A thumbnail that was enlarged by more is too soft to tell its picture's sharpness.
 
 _MEASURES: dict[str, Callable[[Picture], str | float | None]] = {
     "format": metadata.format_name,
@@ -17,9 +24,33 @@ _MEASURES: dict[str, Callable[[Picture], str | float | None]] = {
 
 
 def measure(picture: Picture) -> dict[str, str | float | None]:
-    """Every measure, with None for one that the file has no value for."""
+    """Every measure of the file, with None for one that the file has no value for."""
     values: dict[str, str | float | None] = dict.fromkeys(_MEASURES)
     for name, function in _MEASURES.items():
         with suppress(Exception):  # Good pixels outlive damaged metadata, whose parsers have no common error class.
             values[name] = np.asarray(function(picture)).item()  # As a plain value, for the reply.
     return values
+
+
+def measure_pixels(views: Views, alpha: Array | None = None) -> dict[str, float | None]:
+    """The `PIXEL_MEASURES`, at 256 pixels. A smaller picture keeps its size, since enlarging would blur it."""
+    if max(views.rgb.shape) < SIDE:
+        rgb, gray = views.rgb, cv2.cvtColor(views.rgb, cv2.COLOR_RGB2GRAY)
+    else:
+        rgb, gray = views.small, views.small_gray
+    contrast = quality.contrast(gray)
+    if alpha is not None:  # A white logo does not show on the white that it is put on.
+        step = max(max(alpha.shape) // SIDE, 1)
+        contrast = max(contrast, quality.contrast(np.array(alpha[::step, ::step], order="C")))
+    return {
+        **quality.tones(rgb, gray),
+        "margin": quality.plain_margin(gray),
+        "contrast": contrast,
+        "sharpness": quality.sharpness(gray),
+    }
+
+
+def measure_thumbnail(thumbnail: bytes, long_side: int) -> dict[str, float | None]:
+    """The same from the thumbnail of a picture whose long side has that many pixels."""
+    measures = measure_pixels(Views(fit_within(decode(thumbnail).rgb, min(long_side, SIDE))))
+    return measures | {"sharpness": None} if long_side * _ENLARGED < SIDE else measures

@@ -14,6 +14,7 @@ class Views:
         self.rgb = rgb
         self._gray: Array | None = None
         self._small: Array | None = None
+        self._small_gray: Array | None = None
 
     @property
     def gray(self) -> Array:
@@ -29,4 +30,6 @@ class Views:
 
     @property
     def small_gray(self) -> Array:
-        return np.asarray(cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY))
+        if self._small_gray is None:
+            self._small_gray = np.asarray(cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY))
+        return self._small_gray

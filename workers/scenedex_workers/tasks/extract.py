@@ -16,7 +16,8 @@ from scenedex_storage.format.columns import Table
 from scenedex_storage.format.objects import Objects
 from scenedex_workers.extract.extraction import Extraction, feature_fault
 from scenedex_workers.extract.families import by_block
-from scenedex_workers.extract.measures import measure
+from scenedex_workers.extract.measures import measure, measure_pixels
+from scenedex_workers.extract.views import Views
 from scenedex_workers.media.decoding import decode
 from scenedex_workers.models import load_projection
 from scenedex_workers.search import segments
@@ -75,7 +76,9 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             picture = decode(data)
             measures = measure(picture)
             reset_deadline(request.seconds)  # The first image also compiles the kernels.
-            extraction.add(picture.rgb)
+            views = Views(picture.rgb)
+            measures |= measure_pixels(views, picture.alpha)
+            extraction.add(picture.rgb, views)
             images.append(Extracted(*content_hash(data), picture.width, picture.height, measures))
         except UnreadableImageError as error:
             if len(data) == item.size:

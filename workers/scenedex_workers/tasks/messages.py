@@ -207,6 +207,25 @@ class Judge(Request[list[Verdict]]):
 
 
 @dataclass(frozen=True)
+class MeasureThumbnails(Request[list[dict[str, float | None]]]):
+    """The measures of each row's pixels. `long_sides` are those of the pictures that the thumbnails were made from."""
+
+    handler = "audit.measure_thumbnails"
+    where: list[Slots]
+    long_sides: list[int]
+
+
+@dataclass(frozen=True)
+class PeerDistances(OverRows[list[float]]):
+    """Each row's distance from the nearest references of its group. `references` are objects from `Describe`."""
+
+    handler = "audit.peer_distances"
+    groups: list[int]
+    references: list[str]
+    reference_groups: list[int]
+
+
+@dataclass(frozen=True)
 class OverVectors(Request[_Reply]):
     """Work on the search vectors of some contents. `contents` is an object with their `hash`, and more columns."""
 

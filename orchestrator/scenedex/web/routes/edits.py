@@ -1,4 +1,4 @@
-"""Labelling, removing, deciding about duplicates, and undoing."""
+"""Labelling, removing, deciding about duplicates, dismissing findings, and undoing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,6 +63,11 @@ def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
             keep=known(keep), drop=known(drop), different=known(different), forget=known(forget)
         )
         return reply(Changed(changed))
+
+    @router.post("/findings/dismiss", response_model=Changed)
+    def dismiss(ids: Ids, issue: Annotated[str | None, Body()], restore: Annotated[bool, Body()] = False) -> Response:
+        """Dismiss these images' `issue` for good, or with null all that they have. `restore` brings it back."""
+        return reply(Changed(collection.dismiss(known(ids), filter=Filter(issue=issue), restore=restore)))
 
     @router.get("/history", response_model=list[EditInfo])
     def history(limit: Annotated[int, Query(ge=0, le=MOST)] = 50) -> Response:

@@ -5,12 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from scenedex.collection import Collection
+from scenedex.curate.audit.records import Finding
 from scenedex.ingest.report import NAMED
 from scenedex.query.listing import ImageInfo, Page
 from scenedex.upkeep.status import Status
 from scenedex.web.replies import reply
 from scenedex.web.routes.parameters import MOST, with_records
 from scenedex_storage.catalog.filter import Filter
+
+_Offset = Annotated[int, Query(ge=0, le=2**40)]
+_Limit = Annotated[int, Query(ge=0, le=MOST)]
 
 
 def router(collection: Collection) -> APIRouter:
@@ -26,11 +30,23 @@ def router(collection: Collection) -> APIRouter:
     def browse(
         filter: Filter,
         sort: str | None = None,
-        offset: Annotated[int, Query(ge=0, le=2**40)] = 0,
-        limit: Annotated[int, Query(ge=0, le=MOST)] = 100,
+        offset: _Offset = 0,
+        limit: _Limit = 100,
     ) -> Response:
         """A page of the images that pass a filter. `sort` is an attribute such as `size`, or `-size` to fall."""
         return reply(collection.browse(filter=filter, sort=sort, offset=offset, limit=limit))
+
+    @router.get("/sample", response_model=list[ImageInfo])
+    @with_records
+    def sample(filter: Filter, count: Annotated[int, Query(ge=1, le=MOST)] = 30) -> Response:
+        """The unlabelled images that are most worth labelling next."""
+        return reply(collection.sample(count, filter=filter))
+
+    @router.get("/findings", response_model=list[Finding])
+    @with_records
+    def findings(filter: Filter, dismissed: bool = False, offset: _Offset = 0, limit: _Limit = 100) -> Response:
+        """What the last audit found, with scores and reasons: issue by issue, the worst first."""
+        return reply(collection.findings(filter, dismissed=dismissed, offset=offset, limit=limit))
 
     @router.get("/images/{id}", response_model=ImageInfo)
     def image(id: str) -> Response:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Response, UploadFile
+from fastapi import APIRouter, Body, Query, Response, UploadFile
 
 from scenedex.web.jobs import Job, Jobs
 from scenedex.web.orders import Order
@@ -41,6 +41,17 @@ def router(jobs: Jobs) -> APIRouter:
     def duplicates(filter: Filter, similar: bool = False) -> Response:
         """Start looking for identical files, copies and edits, and with `similar` for other shots of one moment."""
         return reply(jobs.submit(Order("duplicates", options=SearchOptions(filter=filter), similar=similar)), 202)
+
+    @router.post("/audit", **started)
+    def audit() -> Response:
+        """Start an audit of the whole collection. `/api/findings` then has what it found."""
+        return reply(jobs.submit(Order("audit")), 202)
+
+    @router.post("/clusters", **started)
+    @with_records
+    def clusters(filter: Filter, k: Annotated[int | None, Query(ge=1, le=2**24)] = None) -> Response:
+        """Start dividing images into `k` groups that look alike, or as many as suit them."""
+        return reply(jobs.submit(Order("clusters", options=SearchOptions(filter=filter), clusters=k)), 202)
 
     @router.post("/predict", **started)
     @with_records

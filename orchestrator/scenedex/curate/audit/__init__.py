@@ -1,0 +1,1 @@
+"""`audit`: finding flawed pictures, outliers, doubtful labels and duplicates, and dismissing what it found."""

@@ -1,0 +1,20 @@
+"""Histograms of what an audit goes by."""
+
+import numpy as np
+
+from scenedex.curate.audit.records import Distribution
+from scenedex_storage.format.columns import Array
+
+_BINS = 40
+_TAIL = 0.002  # The share of images at each end that may not stretch the axis.
+
+
+def distribution(name: str, issue: str, values: Array, limit: float, *, high_is_bad: bool = False) -> Distribution:
+    """Of the values that are known, of which there must be one. The axis takes in the limit."""
+    known = values[~np.isnan(values)]
+    low, high = np.quantile(known, [_TAIL, 1 - _TAIL]).tolist()
+    low, high = min(low, limit), max(high, limit)
+    room = (high - low) / 10 or 0.5
+    low, high = (low, max(high, limit + room)) if high_is_bad else (max(min(low, limit - room), 0), high)
+    counts, edges = np.histogram(known.astype(float).clip(low, high), _BINS, (low, high))
+    return Distribution(name, issue, edges.round(4).tolist(), counts.tolist(), round(limit, 4), high_is_bad)

@@ -1,0 +1,137 @@
+"""Measures of a picture's exposure, colour and sharpness. Levels run from 0 to 255."""
+
+import numpy as np
+
+from scenedex_workers.arrays import Array
+from scenedex_workers.kernel import kernel
+
+_SAMPLES = 64  # Tones are read at about this many places along the long side.
+_CLIPPED = 250  # Level. JPEG's rounding leaves burnt-out pixels up to 5 below white.
+_PLAIN = 3  # Levels by which two pixels of a plain ground may differ, which allows for JPEG's noise.
+_BLOCKS = 32  # Along the long side. At 256 pixels, a block's mean has an eighth of its pixels' noise.
+_TILE = 16  # Pixels. A sharp subject has to reach into `_SHARPEST` tiles.
+_SHARPEST = 3
+_NOISE = 3  # Levels that are added to each edge's height, so that noise on a flat part is no sharp edge.
+_DAMPING = 0.1  # So is this share of the highest edge, which tells blur as well as more levels would, and spares fog.
+_EDGE = 36  # Levels over four pixels. Clouds and dense fog have no edge this high, and a shaken photo does.
+_WEAKEST = 0.3  # A direction counts if its edges are this share of the highest. Along a horizon they are not.
+_DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+
+def tones(rgb: Array, gray: Array) -> dict[str, float]:
+    """Statistics of an (H, W, 3) uint8 picture and its (H, W) grey levels.
+
+    `luminance` is the mean level, and `shadows` the level of the darkest 2%. `highlights` is that of the
+    brightest 5%, by each pixel's highest channel, and `clipped` the share in which that is at its limit.
+    `midtones` is the median of it over the other pixels. `colour` is the widest gap between one pixel's channels.
+    """
+    pixels = np.ascontiguousarray(rgb).view()
+    pixels.flags.writeable = False  # One compiled kernel then serves decoders' read-only arrays too.
+    levels, peaks, colour = _histograms(pixels, gray, max(gray.shape) // _SAMPLES | 1)
+    levels, peaks = levels.cumsum(), peaks.cumsum()
+    count, unclipped = int(levels[-1]), int(peaks[_CLIPPED - 1])
+    return {
+        "luminance": 256 - int(levels.sum()) / count,
+        "shadows": float(levels.searchsorted(0.02 * count)),
+        "midtones": float(peaks.searchsorted(max(unclipped / 2, 1))),
+        "highlights": float(peaks.searchsorted(0.95 * count)),
+        "clipped": 1 - unclipped / count,
+        "colour": float(colour),
+    }
+
+
+def plain_margin(gray: Array) -> float:
+    """The share of a line around the picture, just inside its border, along which the level stays as it is."""
+    inset = min(gray.shape) // 64
+    inner = gray[inset : len(gray) - inset, inset : gray.shape[1] - inset]
+    ring = np.concatenate([inner[0], inner[:, -1], inner[-1, ::-1], inner[::-1, 0]]).astype(np.int16)
+    step = min(4, len(ring) // 64 + 1)
+    return int(np.count_nonzero(abs(ring[step:] - ring[:-step]) <= _PLAIN)) / (len(ring) - step)
+
+
+def contrast(gray: Array) -> float:
+    """The largest difference between the mean levels of two neighbouring blocks. Noise and slow shading have little."""
+    return float(_block_contrast(gray, max(min(max(gray.shape) // _BLOCKS, *gray.shape), 1)))
+
+
+def sharpness(gray: Array) -> float | None:
+    """The share of an edge's height that one pixel's step covers: about 0.8 if sharp, and 0.3 if blurred.
+
+    It is taken in the sharpest tiles, so a soft background does not count, and in the worst of four directions,
+    which finds shake. None if the (H, W) uint8 picture has no edge to tell by.
+    """
+    if min(gray.shape) < _TILE + 4:
+        return None
+    steps, heights = _edges(gray)
+    highest = np.sort(heights)[:, -_SHARPEST:].mean(axis=1)
+    if highest.max() < _EDGE:
+        return None
+    sharpest = np.sort(steps / (heights + _NOISE + _DAMPING * highest.max()))[:, -_SHARPEST:].mean(axis=1)
+    return float(sharpest[highest >= _WEAKEST * highest.max()].min())
+
+
+@kernel
+def _histograms(rgb: Array, gray: Array, step: int) -> tuple[Array, Array, int]:
+    levels, peaks, colour = np.zeros(256, np.int64), np.zeros(256, np.int64), 0
+    for y in range(min(step, len(gray)) // 2, len(gray), step):
+        for x in range(min(step, gray.shape[1]) // 2, gray.shape[1], step):
+            red, green, blue = rgb[y, x, 0], rgb[y, x, 1], rgb[y, x, 2]
+            levels[gray[y, x]] += 1
+            peaks[max(red, green, blue)] += 1
+            colour = max(colour, int(np.int64(max(red, green, blue)) - np.int64(min(red, green, blue))))
+    return levels, peaks, colour
+
+
+@kernel
+def _block_contrast(gray: Array, side: int) -> float:
+    sums, columns = np.zeros((len(gray) // side, gray.shape[1] // side), np.int32), np.empty(gray.shape[1], np.int32)
+    most = 0
+    for y in range(len(sums)):
+        columns[:] = 0
+        for row in range(y * side, (y + 1) * side):
+            levels = gray[row]
+            for x in range(len(columns)):
+                columns[x] += levels[x]
+        for x in range(sums.shape[1]):
+            for column in range(x * side, (x + 1) * side):
+                sums[y, x] += columns[column]
+            most = max(most, abs(sums[y, x] - sums[max(y - 1, 0), x]), abs(sums[y, x] - sums[y, max(x - 1, 0)]))
+    return most / side**2
+
+
+@kernel
+def _edges(gray: Array) -> tuple[Array, Array]:
+    """For each direction and tile, the largest difference over one pixel and over four."""
+    down, across, stride = (len(gray) - 4) // _TILE, (gray.shape[1] - 4) // _TILE, gray.shape[1]
+    corner = (len(gray) - down * _TILE) // 2 * stride + (stride - across * _TILE) // 2
+    largest = np.empty((2, 4, down * across), np.float32)
+    levels, differences = gray.ravel(), np.zeros(_TILE * stride, np.uint8)
+    for band in range(down):
+        first, count = corner + band * _TILE * stride, (_TILE - 1) * stride + across * _TILE
+        for direction, (dy, dx) in enumerate(_DIRECTIONS):
+            shift = dy * stride + dx
+            for kind, (back, on) in enumerate(((0, 1), (2, 2))):
+                # A band is one long run of bytes, and is then folded in halves, so that all of it is vector code.
+                _differ(differences[:count], levels[first - back * shift :], levels[first + on * shift :])
+                rows = _TILE // 2
+                while rows:
+                    _keep_larger(differences[: rows * stride], differences[rows * stride :])
+                    rows //= 2
+                for tile in range(across):
+                    most = np.uint8(0)
+                    for x in range(_TILE):
+                        most = max(most, differences[np.uint64(tile * _TILE + x)])
+                    largest[kind, direction, band * across + tile] = most
+    return largest[0], largest[1]
+
+
+@kernel
+def _differ(differences: Array, first: Array, second: Array) -> None:
+    for x in range(len(differences)):
+        differences[x] = max(first[x], second[x]) - min(first[x], second[x])
+
+
+@kernel
+def _keep_larger(kept: Array, others: Array) -> None:
+    for x in range(len(kept)):
+        kept[x] = max(kept[x], others[x])

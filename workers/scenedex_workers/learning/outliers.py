@@ -5,7 +5,7 @@ import numpy as np
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 
-_NEIGHBOURS = 10  # More than the strangers that resemble each other in one group. From 5 to 10, the AUROC still rose.
+_NEIGHBOURS = 15  # More than the strangers that resemble each other in one group. From 10 to 25, the AUROC is level.
 _HEAVIEST = 0.98  # Quantile of the weights. Heavier dimensions are clipped, so that light ones keep some bits.
 _BLOCK = 8  # Rows that stay in the cache while the references pass by.
 

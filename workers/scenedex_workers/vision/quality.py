@@ -9,12 +9,12 @@ _SAMPLES = 64  # Tones are read at about this many places along the long side.
 _CLIPPED = 250  # Level. JPEG's rounding leaves burnt-out pixels up to 5 below white.
 _PLAIN = 3  # Levels by which two pixels of a plain ground may differ, which allows for JPEG's noise.
 _BLOCKS = 32  # Along the long side. At 256 pixels, a block's mean has an eighth of its pixels' noise.
-_TILE = 16  # Pixels. A sharp subject has to reach into `_SHARPEST` tiles.
-_SHARPEST = 3
+_TILE = 16  # Pixels on a side. A power of two.
 _NOISE = 3  # Levels that are added to each edge's height, so that noise on a flat part is no sharp edge.
 _DAMPING = 0.1  # So is this share of the highest edge, which tells blur as well as more levels would, and spares fog.
 _EDGE = 36  # Levels over four pixels. Clouds and dense fog have no edge this high, and a shaken photo does.
 _WEAKEST = 0.3  # A direction counts if its edges are this share of the highest. Along a horizon they are not.
+_TONES = ("luminance", "shadows", "midtones", "highlights", "clipped", "colour")
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
@@ -27,26 +27,22 @@ def tones(rgb: Array, gray: Array) -> dict[str, float]:
     """
     pixels = np.ascontiguousarray(rgb).view()
     pixels.flags.writeable = False  # One compiled kernel then serves decoders' read-only arrays too.
-    levels, peaks, colour = _histograms(pixels, gray, max(gray.shape) // _SAMPLES | 1)
-    levels, peaks = levels.cumsum(), peaks.cumsum()
-    count, unclipped = int(levels[-1]), int(peaks[_CLIPPED - 1])
-    return {
-        "luminance": 256 - int(levels.sum()) / count,
-        "shadows": float(levels.searchsorted(0.02 * count)),
-        "midtones": float(peaks.searchsorted(max(unclipped / 2, 1))),
-        "highlights": float(peaks.searchsorted(0.95 * count)),
-        "clipped": 1 - unclipped / count,
-        "colour": float(colour),
-    }
+    return dict(zip(_TONES, _tones(pixels, gray, max(gray.shape) // _SAMPLES | 1), strict=True))
 
 
+@kernel
 def plain_margin(gray: Array) -> float:
     """The share of a line around the picture, just inside its border, along which the level stays as it is."""
-    inset = min(gray.shape) // 64
-    inner = gray[inset : len(gray) - inset, inset : gray.shape[1] - inset]
-    ring = np.concatenate([inner[0], inner[:, -1], inner[-1, ::-1], inner[::-1, 0]]).astype(np.int16)
-    step = min(4, len(ring) // 64 + 1)
-    return int(np.count_nonzero(abs(ring[step:] - ring[:-step]) <= _PLAIN)) / (len(ring) - step)
+    height, width = gray.shape
+    inset, step = min(height, width) // 64, min(max(height, width) // 32 + 1, 4)
+    plain = count = 0
+    for side in range(4):
+        at = inset if side % 2 else -1 - inset
+        line = gray[at, :] if side < 2 else gray[:, at]
+        for x in range(inset + step, len(line) - inset):
+            plain += abs(np.int64(line[x]) - np.int64(line[x - step])) <= _PLAIN
+            count += 1
+    return plain / max(count, 1)
 
 
 def contrast(gray: Array) -> float:
@@ -62,24 +58,66 @@ def sharpness(gray: Array) -> float | None:
     """
     if min(gray.shape) < _TILE + 4:
         return None
-    steps, heights = _edges(gray)
-    highest = np.sort(heights)[:, -_SHARPEST:].mean(axis=1)
-    if highest.max() < _EDGE:
-        return None
-    sharpest = np.sort(steps / (heights + _NOISE + _DAMPING * highest.max()))[:, -_SHARPEST:].mean(axis=1)
-    return float(sharpest[highest >= _WEAKEST * highest.max()].min())
+    return _sharpness(*_edges(gray)) or None
+
+
+# These are kernels down to their last steps: after a large decode the caches are cold, and each NumPy call is dear.
 
 
 @kernel
-def _histograms(rgb: Array, gray: Array, step: int) -> tuple[Array, Array, int]:
-    levels, peaks, colour = np.zeros(256, np.int64), np.zeros(256, np.int64), 0
+def _tones(rgb: Array, gray: Array, step: int) -> tuple[float, ...]:
+    levels, peaks = np.zeros(256, np.int64), np.zeros(256, np.int64)
+    count = total = unclipped = colour = np.int64(0)
     for y in range(min(step, len(gray)) // 2, len(gray), step):
         for x in range(min(step, gray.shape[1]) // 2, gray.shape[1], step):
-            red, green, blue = rgb[y, x, 0], rgb[y, x, 1], rgb[y, x, 2]
+            red, green, blue = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1]), np.int64(rgb[y, x, 2])
+            peak = max(red, green, blue)
             levels[gray[y, x]] += 1
-            peaks[max(red, green, blue)] += 1
-            colour = max(colour, int(np.int64(max(red, green, blue)) - np.int64(min(red, green, blue))))
-    return levels, peaks, colour
+            peaks[peak] += 1
+            count, total, unclipped = count + 1, total + np.int64(gray[y, x]), unclipped + (peak < _CLIPPED)
+            colour = max(colour, peak - min(red, green, blue))
+    shadows, midtones = _level(levels, 0.02 * count), _level(peaks, max(float(unclipped) / 2, 1.0))
+    return (
+        float(total / count),
+        shadows,
+        midtones,
+        _level(peaks, 0.95 * count),
+        float(1 - unclipped / count),
+        float(colour),
+    )
+
+
+@kernel
+def _level(histogram: Array, count: float) -> float:
+    """The lowest level that `count` pixels do not exceed."""
+    level, seen = 0, histogram[0]
+    while seen < count:
+        level += 1
+        seen += histogram[level]
+    return float(level)
+
+
+@kernel
+def _sharpness(steps: Array, heights: Array) -> float:
+    """Zero without an edge."""
+    highest, worst, shares = 0.0, 0.0, np.empty(steps.shape[1], np.float32)
+    for direction in range(len(steps)):
+        highest = max(highest, _mean_of_largest(heights[direction]))
+    for direction in range(len(steps)):
+        if highest >= _EDGE and _mean_of_largest(heights[direction]) >= _WEAKEST * highest:
+            for tile in range(len(shares)):
+                shares[tile] = steps[direction, tile] / (heights[direction, tile] + _NOISE + _DAMPING * highest)
+            worst = min(worst, _mean_of_largest(shares)) if worst else _mean_of_largest(shares)
+    return worst
+
+
+@kernel
+def _mean_of_largest(values: Array) -> float:
+    """Of the largest three. A sharp subject has to reach into that many tiles, and a speck does not."""
+    first = second = third = 0.0
+    for value in values:
+        first, second, third = max(first, value), max(second, min(first, value)), max(third, min(second, value))
+    return (first + second + third) / min(len(values), 3)
 
 
 @kernel

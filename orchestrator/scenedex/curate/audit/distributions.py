@@ -14,7 +14,7 @@ def distribution(name: str, issue: str, values: Array, limit: float, *, high_is_
     known = values[~np.isnan(values)]
     low, high = np.quantile(known, [_TAIL, 1 - _TAIL]).tolist()
     low, high = min(low, limit), max(high, limit)
-    room = (high - low) / 10 or 0.5
-    low, high = (low, max(high, limit + room)) if high_is_bad else (max(min(low, limit - room), 0), high)
+    room = (high - low) / 10 or 1
+    low, high = max(min(low, limit - room * (not high_is_bad)), 0), max(high, limit + room)
     counts, edges = np.histogram(known.astype(float).clip(low, high), _BINS, (low, high))
     return Distribution(name, issue, edges.round(4).tolist(), counts.tolist(), round(limit, 4), high_is_bad)

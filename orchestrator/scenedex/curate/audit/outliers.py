@@ -26,9 +26,10 @@ _OF_A_LABEL = 200  # References: the peers that each image is compared with. The
 _OF_ALL = 1000  # The same for the whole collection, which is more varied.
 _AT_ONCE = 10_000  # References that a task holds, which is 40 MB. More labels take several rounds.
 _READ = 25_000  # References come from the shards of about this many pictures, since a shard is read whole.
-_POOLED = 30  # A group's spread is blended with that of all groups, as if that came from this many pictures.
-_LEAST_SPREAD = 0.04  # Of the usual distance. Near copies have none, and labels of photos 0.03 to 0.1.
-_LIMIT = 4  # Spreads above the usual distance. About one unflawed photo in 200 lies beyond.
+_POOLED = 10  # A group's spread is blended with that of all groups, as if that came from this many pictures.
+_LEAST_SPREAD = 0.04  # Of the usual distance. Near copies have none, and labels of photos about 0.06.
+_LEAD = 2  # Spreads by which the collection's view may exceed the label's, so that no varied label is flagged whole.
+_LIMIT = 2.5  # Spreads above the usual distance. Over half of planted strangers lay beyond, and 1 other photo in 200.
 
 
 def outlier_findings(log: Log, dispatcher: Dispatcher) -> tuple[Array, Distribution]:
@@ -45,7 +46,7 @@ def outlier_findings(log: Log, dispatcher: Dispatcher) -> tuple[Array, Distribut
         distances[members] = _distances(
             log, catalog, dispatcher, (positions[members], groups[members]), (positions[references], reference_groups)
         )
-    ratios, deviations = _standardised(distances, groups)
+    ratios, deviations = _deviations(distances, groups)
     beyond = deviations - _LIMIT
     scores = (0.5 + beyond / (abs(beyond) + _LIMIT) / 2).astype(np.float32)  # From 0 to 1, and a half at the limit.
     _store_scores(log, catalog.attribute("hash", positions), scores)
@@ -116,6 +117,16 @@ def _distances(
         with suppress(ScenedexError), retry_for(0):  # What stays is swept by `compact`.
             for key in keys:
                 log.objects.store.delete(key)
+
+
+def _deviations(distances: Array, groups: Array) -> tuple[Array, Array]:
+    """Each distance over its group's median, and how far above the usual it lies, in spreads.
+
+    That is a mean of two views, since a stranger hides in a varied label, but stands out beside the other labels.
+    """
+    ratios, within = _standardised(distances, groups)
+    overall = _standardised(distances, np.zeros_like(groups))[1]
+    return ratios, (within + np.minimum(overall, within + _LEAD)) / 2
 
 
 def _standardised(distances: Array, groups: Array) -> tuple[Array, Array]:

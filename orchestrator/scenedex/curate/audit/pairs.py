@@ -90,8 +90,8 @@ def _crossing(catalog: Catalog, issue: str, values: Array, links: Array) -> Arra
     for end, ordered in zip(ends, (valued, valued[::-1]), strict=True):
         end[catalog.contents_of(ordered)] = ordered
     which, images = catalog.with_content(links["first"])
-    highest, lowest = ends[:, catalog.contents.find(links["second"][which])]
-    others: Array = np.where(values[highest] != values[images], highest, lowest)
+    highest, lowest = (end[catalog.contents.find(links["second"][which])] for end in ends)
+    others = np.asarray(np.where(values[highest] != values[images], highest, lowest))
     found = np.flatnonzero((others >= 0) & (values[images] != 0) & (values[others] != values[images]))
     found = found[links["kind"][which[found]].argsort(kind="stable")]
     found = found[np.unique(images[found], return_index=True)[1]]

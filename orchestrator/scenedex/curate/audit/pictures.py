@@ -95,8 +95,8 @@ def _tone_checks(catalog: Catalog, images: Array) -> Iterator[_Check]:
         issue="blurry",
         name="Sharpness",
         values=sharpness,
-        limit=(sharp := _SHARPNESS.among(sharpness)),
-        reason=lambda at: f"even its sharpest edges are soft: sharpness {sharpness[at]:.2f}, under {sharp:.2f}",
+        limit=_SHARPNESS.among(sharpness),
+        reason=lambda at: f"even its sharpest edges are soft: its sharpness is {sharpness[at]:.2f}",
     )
 
     highlights = measure("highlights")

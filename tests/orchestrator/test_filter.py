@@ -14,6 +14,7 @@ from product import held
 
 from scenedex import Collection, Filter, ScenedexError
 from scenedex_storage.catalog.entry import Entry, image_ids
+from scenedex_storage.catalog.findings import new_findings, store_findings
 from scenedex_workers.learning import ranking
 from scenedex_workers.search import index
 
@@ -33,14 +34,18 @@ def mixed(tmp_path_factory):
     collection.ingest(folder, fit=False)
     log = collection._workspace.log()
     ids, texts = image_ids(list(map(str, files))), log.catalog.texts
-    stored = {
-        "id": ids,
-        "split": texts.numbers(["train", "test", ""]),
-        "issues": texts.numbers(["", "dark,tiny", "dark"]),
-    }
+    stored = {"id": ids, "split": texts.numbers(["train", "test", ""])}
     clusters = {"hash": log.catalog.attribute("hash", log.catalog.find(ids[:1])), "cluster": np.zeros(1, "<f4")}
     log.commit(lambda _: Entry(files=stored, contents=clusters))
+    found = {"dark": log.catalog.find(ids[1:]), "tiny": log.catalog.find(ids[1:2])}
+    store_findings(
+        log, [new_findings(log.catalog, name, at, scores=1, reasons=[""] * len(at)) for name, at in found.items()]
+    )
     return folder, collection
+
+
+def test_cluster_zero_is_listed_as_a_number(mixed):
+    assert [repr(image.cluster) for image in mixed[1].list(sort="cluster")] == ["0", "None", "None"]
 
 
 def names(images):

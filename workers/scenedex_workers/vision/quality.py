@@ -40,7 +40,7 @@ def plain_margin(gray: Array) -> float:
         at = inset if side % 2 else -1 - inset
         line = gray[at, :] if side < 2 else gray[:, at]
         for x in range(inset + step, len(line) - inset):
-            plain += abs(np.int64(line[x]) - np.int64(line[x - step])) <= _PLAIN
+            plain += int(max(line[x], line[x - step]) - min(line[x], line[x - step]) <= _PLAIN)
             count += 1
     return plain / max(count, 1)
 

@@ -1,10 +1,12 @@
 """The issues between two images: `duplicate`, `conflict` and `leak`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from scenedex.curate.duplicates.decisions import Decisions
+from scenedex.curate.duplicates.files import Files
 from scenedex.curate.duplicates.find import duplicates
 from scenedex.curate.duplicates.groups import REDUNDANT, DuplicateGroup
 from scenedex.curate.duplicates.verdicts import Verdicts
@@ -41,7 +43,8 @@ def duplicate_findings(workspace: Workspace) -> Array:
         duplicates(workspace, Filter(), None, similar=True)
     groups = duplicates(workspace, Filter(), None)
     now = workspace.log().catalog
-    found = [each for group in groups for each in _redundant(now, group)]
+    files = Files(now, Filter().mask(now), workspace.watcher)
+    found = [each for group in groups for each in _redundant(now, group, files)]
     copies, keepers, kinds = np.array(found, np.int64).reshape(-1, 3).T
     # What an ingest has added or changed meanwhile may have been compared as it was before.
     safe = np.maximum(now.attribute("version", copies), now.attribute("version", keepers)) <= catalog.sequence
@@ -60,16 +63,17 @@ def crossing_findings(log: Log) -> list[Array]:
     ]
 
 
-def _redundant(catalog: Catalog, group: DuplicateGroup) -> Iterator[tuple[int, int, int]]:
-    """Each member that can go, the one that stays in its place, and their kind. An edit's twin yields to that edit."""
+def _redundant(catalog: Catalog, group: DuplicateGroup, files: Files) -> Iterator[tuple[int, int, int]]:
+    """Each member that can go, the one that stays in its place, and their kind. Of identical edits, the best stays."""
     positions = positions_by_id(catalog, [image.id for image in group.images])
-    members = zip(group.images, positions.tolist(), catalog.attribute("hash", positions).tolist(), strict=True)
-    edits: dict[int, int] = {}
-    for image, position, content in members:
+    hashes = catalog.attribute("hash", positions).tolist()
+    counts = Counter(hashes)
+    for image, position, content in zip(group.images, positions.tolist(), hashes, strict=True):
         if image.kind in REDUNDANT:
             yield position, int(positions[0]), _NUMBERS[image.kind]
-        elif (first := edits.setdefault(content, position)) != position:
-            yield position, first, _NUMBERS["identical"]
+        elif image.kind != "keeper" and counts[content] > 1:
+            files.check([content])
+            yield from ((position, best.position, _NUMBERS["identical"]) for best in files[content][:1] if best.position != position)
 
 
 def _links(log: Log) -> Array:

@@ -33,7 +33,8 @@ def measure(given, scratch):
     report("mistakes on both sets, beside cleanvision's", mistakes[0] / mistakes[1], "x", most=0.5)
     _lookalikes(scratch / "lookalikes", corel)
     _night(scratch / "night", scenes[::8])
-    outliers(scratch, scenes, corel)
+    outliers(scratch / "rich", scenes, corel, "rich")
+    outliers(scratch / "deep", scenes[::4], corel, "deep")
 
 
 def _rgb(file):
@@ -101,7 +102,7 @@ def _night(folder, photos):
     report(f"flagged, in a set of {len(photos)} that are all dark", sum(map(bool, _issues(folder).values())))
 
 
-def outliers(scratch, scenes, corel, features="rich"):
+def outliers(scratch, scenes, corel, features):
     def without(photos, step):
         held_out = sorted({file.parent.name for file in photos})[::step]
         return [[file for file in photos if (file.parent.name in held_out) == wanted] for wanted in (False, True)]
@@ -122,13 +123,12 @@ def outliers(scratch, scenes, corel, features="rich"):
                 _write(folder / str(number) / random.choice(labels), at, image, random)
         collection = Collection(folder / "store")
         collection.ingest([*photos, folder / "0"], labels="folders", features=features, fit=False)
-        report(f"outlier's AUROC, {name}", _plantings(collection, folder, "folders"), least=0.93)
+        report(f"outlier's AUROC, {features}, {name}", _mean_auroc(collection, folder, "folders"), least=0.93)
         collection.label(None, None, filter=Filter(min_side=1), fit=False)
-        report("the same without labels", _plantings(collection, folder, None))
+        report("the same without labels", _mean_auroc(collection, folder, None))
 
 
-def _plantings(collection, folder, labels):
-    """The mean AUROC."""
+def _mean_auroc(collection, folder, labels):
     scores = []
     for number in range(_PLANTINGS):
         planted = folder / str(number)

@@ -44,9 +44,9 @@ def test_the_routes(store, dark, tmp_path):
         assert client.get("/api/findings?issue=drak").status_code == 400
 
 
-def test_a_cluster_finds_what_a_local_run_does(worker, broker, prefix, scenes, dark, collection):
+def test_a_cluster_finds_what_a_local_run_does(worker, broker, prefix, scenes, dark, tmp_path):
     results = []
-    for each in (collection, Collection(prefix, broker.url)):
+    for each in (Collection(tmp_path / "local"), Collection(prefix, broker.url)):
         each.ingest([scenes, dark], labels="folders", fit=False)
         results.append((each.audit(), each.findings()))
     assert results[0] == results[1]

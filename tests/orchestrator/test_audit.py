@@ -279,6 +279,14 @@ def test_an_outlier_is_found_without_labels_or_a_model(collection, source, tmp_p
     assert not list(tmp_path.glob("store/tmp/*"))
 
 
+def test_the_only_image_without_a_label_is_compared_with_all(store, source):
+    collection = Collection(store)
+    audited(collection, source, {"page": LOOKALIKES["page of text"](None, np.random.default_rng(0))}, features=None)
+    assert [each.reason for each in collection.findings(Filter(issue="outlier"))] == [
+        "it is unlike the other images of the collection"
+    ]
+
+
 def test_outlier_scores_do_not_depend_on_the_number_of_rounds(store, source, tmp_path, monkeypatch):
     collection = Collection(store)
     write_scenes(source, 4, 100)

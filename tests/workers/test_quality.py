@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from scenedex_workers.extract.measures import measure_pixels
 from scenedex_workers.extract.views import Views
-from scenedex_workers.learning.outliers import neighbour_distances, weighted
+from scenedex_workers.learning.outliers import extremeness, local_ratios, neighbour_distances, weighted
 from scenedex_workers.vision import quality
 
 
@@ -77,3 +77,8 @@ def test_neighbour_distances_are_weighted_l1_without_the_row_itself():
     scaled, hashes = weighted(rows, weights), np.arange(21)
     expected = np.sort(cdist(rows * weights, rows * weights, "cityblock"))[:, 1:6].mean(axis=1)
     np.testing.assert_allclose(neighbour_distances(scaled, hashes, scaled, hashes), expected, rtol=0.005)
+    nearest = np.argsort(cdist(scaled, scaled, "cityblock"))[:, 1:6]
+    ratios = local_ratios(scaled[:3], hashes[:3], scaled, hashes)
+    np.testing.assert_allclose(ratios, (expected / expected[nearest].mean(axis=1))[:3], rtol=0.005)
+    shares = np.average(np.isin(rows, [0, 255]), axis=1, weights=weights)
+    np.testing.assert_allclose(extremeness(rows, weights) ** 2, shares, rtol=1e-5)

@@ -1,4 +1,4 @@
-"""How far each image lies from its peers: the mean L1 distance to its nearest ones, beside what is usual for them."""
+"""How far each image lies from its peers, by L1 distances between descriptors."""
 
 import numpy as np
 
@@ -17,10 +17,41 @@ def weighted(descriptors: Array, weights: Array) -> Array:
 
 def neighbour_distances(rows: Array, hashes: Array, references: Array, reference_hashes: Array) -> Array:
     """Each uint8 row's mean L1 distance to its nearest references. One with its own hash is left out."""
+    return _nearest(rows, hashes, references, reference_hashes)[0]
+
+
+def local_ratios(rows: Array, hashes: Array, references: Array, reference_hashes: Array) -> Array:
+    """The same over the mean of those references' own distances, which allows for kinds that vary more than others.
+
+    This is a local outlier factor, with plain distances.
+    """
+    own = neighbour_distances(references, reference_hashes, references, reference_hashes)
+    distances, nearest = _nearest(rows, hashes, references, reference_hashes)
+    return np.asarray((distances + 1) / (own[nearest].mean(axis=1) + 1))
+
+
+def extremeness(descriptors: Array, weights: Array) -> Array:
+    """The root of the weighted share of each descriptor's values that lie at an end of their range."""
+    return np.asarray(np.sqrt(_at_the_ends(descriptors, weights.astype(np.float32)) / weights.sum()))
+
+
+def _nearest(rows: Array, hashes: Array, references: Array, reference_hashes: Array) -> tuple[Array, Array]:
     distances = _l1(rows, references)
     distances[hashes[:, None] == reference_hashes] = np.inf
     count = int(np.clip(len(references) // 4, 1, _NEIGHBOURS))
-    return np.asarray(np.partition(distances, count - 1, axis=1)[:, :count].mean(axis=1))
+    nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(distances, nearest, axis=1).mean(axis=1, dtype=float), nearest
+
+
+@kernel
+def _at_the_ends(descriptors: Array, weights: Array) -> Array:
+    sums = np.empty(len(descriptors))
+    for row in range(len(descriptors)):
+        values, total = descriptors[row], np.float32(0)
+        for k in range(len(weights)):
+            total += weights[k] * np.float32((values[k] == 0) | (values[k] == 255))
+        sums[row] = total
+    return sums
 
 
 @kernel

@@ -216,13 +216,26 @@ class MeasureThumbnails(Request[list[dict[str, float | None]]]):
 
 
 @dataclass(frozen=True)
-class PeerDistances(OverRows[list[float]]):
-    """Each row's distance from the nearest references of its group. `references` are objects from `Describe`."""
+class Compare(OverRows[_Reply]):
+    """Compare each row's descriptor with those in `references`, which are objects from `Describe`."""
 
-    handler = "audit.peer_distances"
-    groups: list[int]
     references: list[str]
-    reference_groups: list[int]
+
+
+@dataclass(frozen=True)
+class CompareWithLabel(Compare[list[float]]):
+    """Each row's distance from the nearest references that have its label."""
+
+    handler = "audit.compare_with_label"
+    labels: list[int]
+    reference_labels: list[int]
+
+
+@dataclass(frozen=True)
+class CompareWithAll(Compare[list[tuple[float, float]]]):
+    """Each row's distance from the nearest references over their own, and how extreme its descriptor is."""
+
+    handler = "audit.compare_with_all"
 
 
 @dataclass(frozen=True)

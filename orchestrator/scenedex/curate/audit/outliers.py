@@ -1,6 +1,7 @@
 """`outlier`: images that lie far from their peers, which are those of their label, or else the whole collection."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -21,34 +22,36 @@ from scenedex_storage.stores.retry import retry_for
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks import messages
 
+# Chosen on every second photo of 15-scene and Corel-1k, with strangers planted at 1%.
 _FEWEST = 10  # Distinct pictures. A smaller label has the whole collection as its peers.
 _OF_A_LABEL = 200  # References: the peers that each image is compared with. These cost a twentieth of describing it.
-_OF_ALL = 1000  # The same for the whole collection, which is more varied.
+_OF_ALL = 600  # The same for the whole collection, which is more varied.
 _AT_ONCE = 10_000  # References that a task holds, which is 40 MB. More labels take several rounds.
 _READ = 25_000  # References come from the shards of about this many pictures, since a shard is read whole.
-_POOLED = 10  # A group's spread is blended with that of all groups, as if that came from this many pictures.
+_POOLED = 10  # A label's spread is blended with that of all labels, as if that came from this many pictures.
 _LEAST_SPREAD = 0.04  # Of the usual distance. Near copies have none, and labels of photos about 0.06.
-_LEAD = 2  # Spreads by which the collection's view may exceed the label's, so that no varied label is flagged whole.
-_LIMIT = 2.5  # Spreads above the usual distance. Over half of planted strangers lay beyond, and 1 other photo in 200.
+_LEAST_SPREADS = (0.01, 0.02)  # The same for the local ratio and for extremeness. Photos have 0.06 and 0.03.
+_LEAD = 2  # Spreads by which all labels' view may exceed the own label's, so that no varied label is flagged whole.
+_MAD = 1.48  # Times the median absolute deviation is a normal distribution's standard deviation.
+# Spreads above the usual at which about 1 ordinary photo in 200 is flagged: within a label, and among all.
+_LIMIT_IN_LABEL, _LIMIT_IN_ALL = 2.5, 5
 
 
 def outlier_findings(log: Log, dispatcher: Dispatcher) -> tuple[Array, Distribution]:
     """Store every content's `outlier_score`. Raises NotFoundError if the collection allows none."""
     catalog = log.catalog
-    recipe = Recipe.of_model(catalog.require_model().recipe)
-    positions = _one_for_each_content(catalog, catalog.having(catalog.positions(), recipe.descriptor_families))
+    peers = _Peers(log, catalog, dispatcher)
+    positions, labels = peers.positions, catalog.labels_at(peers.positions)
     if len(positions) < _FEWEST:
         raise NotFoundError(f"it takes {_FEWEST} distinct pictures to tell what is usual")
-    labels = catalog.labels_at(positions)
-    groups = np.where(np.bincount(labels)[labels] >= _FEWEST, labels, 0)  # Group 0 has everything as its peers.
-    distances = np.empty(len(positions))
-    for members, references, reference_groups in _rounds(catalog.places(positions), groups):
-        distances[members] = _distances(
-            log, catalog, dispatcher, (positions[members], groups[members]), (positions[references], reference_groups)
-        )
-    ratios, deviations = _deviations(distances, groups)
-    beyond = deviations - _LIMIT
-    scores = (0.5 + beyond / (abs(beyond) + _LIMIT) / 2).astype(np.float32)  # From 0 to 1, and a half at the limit.
+    in_label = (labels != 0) & (np.bincount(labels)[labels] >= _FEWEST)
+    beyond = np.empty(len(positions))  # Zero at the limit, and -1 for a usual picture.
+    if in_label.any():
+        distances = peers.compare_with_labels(np.where(in_label, labels, 0))[in_label]
+        beyond[in_label] = _deviations_in_labels(distances, labels[in_label]) / _LIMIT_IN_LABEL - 1
+    if not in_label.all():
+        beyond[~in_label] = _deviations_in_all(*peers.compare_with_all(~in_label)) / _LIMIT_IN_ALL - 1
+    scores = (0.5 + beyond / (abs(beyond) + 1) / 2).astype(np.float32)
     _store_scores(log, catalog.attribute("hash", positions), scores)
 
     flagged = np.flatnonzero(beyond > 0)
@@ -56,14 +59,67 @@ def outlier_findings(log: Log, dispatcher: Dispatcher) -> tuple[Array, Distribut
     same = (catalog.labels_at(images) == 0) | (catalog.labels_at(images) == labels[flagged[which]])
     rows = flagged[which[same]]
     reasons = (
-        f"it is {ratio - 1:.0%} further than usual from the nearest images "
-        + (f"labelled {catalog.texts[group]!r}" if group else "of the collection")
-        for ratio, group in zip(ratios[rows].tolist(), groups[rows].tolist(), strict=True)
+        "it is unlike the other images " + (f"labelled {catalog.texts[label]!r}" if label else "of the collection")
+        for label in (labels * in_label)[rows].tolist()
     )
     return (
         new_findings(catalog, "outlier", images[same], scores=scores[rows], reasons=reasons),
         distribution("Outlier score", "outlier", scores, 0.5, high_is_bad=True),
     )
+
+
+class _Peers:
+    """Has tasks compare pictures with samples of their peers. A row is a place in `positions`."""
+
+    def __init__(self, log: Log, catalog: Catalog, dispatcher: Dispatcher) -> None:
+        model = catalog.require_model()
+        recipe = Recipe.of_model(model.recipe)
+        self.positions = _one_for_each_content(catalog, catalog.having(catalog.positions(), recipe.descriptor_families))
+        self._places, self._log, self._dispatcher = catalog.places(self.positions), log, dispatcher
+        self._shared = log.objects.address, recipe, model.projection
+        # Shard numbers and hashes are random, so the first of these are a fair sample.
+        self._shuffled = np.lexsort((self._places["hash"], np.arange(len(self._places)) >= _READ))
+
+    def compare_with_labels(self, labels: Array) -> Array:
+        """Each row's distance from its label's pictures, or NaN for label 0."""
+        sample = self._shuffled[labels[self._shuffled] != 0]
+        sample = sample[labels[sample].argsort(kind="stable")]
+        sample = sample[np.arange(len(sample)) - labels[sample].searchsorted(labels[sample]) < _OF_A_LABEL]
+        rounds = np.where(labels != 0, labels[sample].searchsorted(labels) // _AT_ONCE, -1)
+        distances = np.full(len(labels), np.nan)
+        for number in np.unique(rounds[sample]).tolist():
+            rows, references = np.flatnonzero(rounds == number), np.sort(sample[rounds[sample] == number])
+            with self._described(references) as keys:
+                work, theirs = self._work(rows), labels[references].tolist()
+                requests = (
+                    messages.CompareWithLabel(*self._shared, where, keys, ours.tolist(), theirs)
+                    for where, ours in zip(work, split_like(labels[rows], work), strict=True)
+                )
+                distances[rows] = np.concatenate(self._dispatcher.gather("Looking for outliers", requests))
+        return distances
+
+    def compare_with_all(self, wanted: Array) -> tuple[Array, Array]:
+        """The two measures of `CompareWithAll` for the rows in a mask, and for a sample of all that shows the usual."""
+        references = np.sort(self._shuffled[:_OF_ALL])
+        rows, measures = np.union1d(np.flatnonzero(wanted), references), np.empty((len(wanted), 2))
+        with self._described(references) as keys:
+            requests = (messages.CompareWithAll(*self._shared, where, keys) for where in self._work(rows))
+            measures[rows] = np.concatenate(self._dispatcher.gather("Looking for outliers", requests))
+        return measures[wanted], measures[references]
+
+    def _work(self, rows: Array) -> list[list[shards.Slots]]:
+        return partition_rows(self._places[rows], self._dispatcher)
+
+    @contextmanager
+    def _described(self, rows: Array) -> Iterator[list[str]]:
+        requests = (messages.Describe(*self._shared, where) for where in self._work(rows))
+        keys = [ref.key for ref in self._dispatcher.gather("Describing references", requests)]
+        try:
+            yield keys
+        finally:
+            with suppress(ScenedexError), retry_for(0):  # What stays is swept by `compact`.
+                for key in keys:
+                    self._log.objects.store.delete(key)
 
 
 def _one_for_each_content(catalog: Catalog, images: Array) -> Array:
@@ -73,73 +129,30 @@ def _one_for_each_content(catalog: Catalog, images: Array) -> Array:
     return np.asarray(images[shards.by_shard(catalog.places(images))])
 
 
-def _rounds(places: Array, groups: Array) -> list[tuple[Array, Array, Array]]:
-    """For each round, the rows to score, the rows of their references, and the group that each of those serves."""
-    # Shard numbers and hashes are random, so the lowest are a fair sample.
-    order = np.lexsort((places["hash"], np.arange(len(places)) >= _READ))
-    labelled = order[groups[order] != 0]
-    labelled = labelled[groups[labelled].argsort(kind="stable")]
-    labelled = labelled[np.arange(len(labelled)) - groups[labelled].searchsorted(groups[labelled]) < _OF_A_LABEL]
-    general = order[: _OF_ALL if (groups == 0).any() else 0]
-    references, served = np.concatenate([general, labelled]), np.concatenate([0 * general, groups[labelled]])
-    round_of = served.searchsorted(np.arange(groups.max() + 1)) // _AT_ONCE
-    rounds = []
-    for number in np.unique(round_of[served]).tolist():
-        chosen = np.flatnonzero(round_of[served] == number)
-        chosen = chosen[references[chosen].argsort(kind="stable")]
-        rounds.append((np.flatnonzero(round_of[groups] == number), references[chosen], served[chosen]))
-    return rounds
+def _deviations_in_labels(distances: Array, labels: Array) -> Array:
+    """A mean of two views, since a stranger hides in a varied label, but stands out beside all labels' distances."""
+    within, overall = _standardised(distances, labels), _standardised(distances, np.zeros_like(labels))
+    return np.asarray((within + np.minimum(overall, within + _LEAD)) / 2)
 
 
-def _distances(
-    log: Log,
-    catalog: Catalog,
-    dispatcher: Dispatcher,
-    images: tuple[Array, Array],
-    references: tuple[Array, Array],
-) -> list[float]:
-    """`images` and `references` are each positions in the order of their shards, and their groups."""
-    model, store = catalog.require_model(), log.objects.address
-    recipe = Recipe.of(model.recipe)
-    work = partition_rows(catalog.places(references[0]), dispatcher)
-    described = dispatcher.gather(
-        "Describing references", (messages.Describe(store, recipe, model.projection, where) for where in work)
-    )
-    keys, served = [ref.key for ref in described], references[1].tolist()
-    try:
-        work = partition_rows(catalog.places(images[0]), dispatcher)
-        requests = (
-            messages.PeerDistances(store, recipe, model.projection, where, groups.tolist(), keys, served)
-            for where, groups in zip(work, split_like(images[1], work), strict=True)
-        )
-        return [distance for reply in dispatcher.gather("Looking for outliers", requests) for distance in reply]
-    finally:
-        with suppress(ScenedexError), retry_for(0):  # What stays is swept by `compact`.
-            for key in keys:
-                log.objects.store.delete(key)
-
-
-def _deviations(distances: Array, groups: Array) -> tuple[Array, Array]:
-    """Each distance over its group's median, and how far above the usual it lies, in spreads.
-
-    That is a mean of two views, since a stranger hides in a varied label, but stands out beside the other labels.
-    """
-    ratios, within = _standardised(distances, groups)
-    overall = _standardised(distances, np.zeros_like(groups))[1]
-    return ratios, (within + np.minimum(overall, within + _LEAD)) / 2
-
-
-def _standardised(distances: Array, groups: Array) -> tuple[Array, Array]:
-    """Each distance over its group's median, and by how many of the group's robust spreads it lies above that."""
+def _standardised(distances: Array, groups: Array) -> Array:
+    """By how many of its group's robust spreads each distance lies above the group's median."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
 
     def medians(values: Array) -> Array:
         return np.asarray(values[np.lexsort((values, groups))][sizes.cumsum() - sizes + (sizes - 1) // 2])
 
-    ratios = (distances + 1) / (medians(distances)[groups] + 1)  # Files that differ can have one descriptor.
-    errors = 1.48 * abs(ratios - 1)  # Their median is then a normal distribution's standard deviation.
-    spreads = (sizes * medians(errors) + _POOLED * np.median(errors)) / (sizes + _POOLED)
-    return ratios, (ratios - 1) / np.maximum(spreads, _LEAST_SPREAD)[groups]
+    excess = (distances + 1) / (medians(distances)[groups] + 1) - 1  # Files that differ can have one descriptor.
+    spreads = _MAD * (sizes * medians(abs(excess)) + _POOLED * np.median(abs(excess))) / (sizes + _POOLED)
+    return np.asarray(excess / np.maximum(spreads, _LEAST_SPREAD)[groups])
+
+
+def _deviations_in_all(measures: Array, usual: Array) -> Array:
+    """The sum of both deviations, in its own spreads. The ratio finds other topics, and extremeness other media."""
+    centres = np.median(usual, axis=0)
+    spreads = np.maximum(_MAD * np.median(abs(usual - centres), axis=0), _LEAST_SPREADS)
+    sums, usual_sums = (((each - centres) / spreads).sum(axis=1) for each in (measures, usual))
+    return np.asarray(sums / max(_MAD * float(np.median(abs(usual_sums))), 1))
 
 
 def _store_scores(log: Log, hashes: Array, scores: Array) -> None:

@@ -73,7 +73,11 @@ def _redundant(catalog: Catalog, group: DuplicateGroup, files: Files) -> Iterato
             yield position, int(positions[0]), _NUMBERS[image.kind]
         elif image.kind != "keeper" and counts[content] > 1:
             files.check([content])
-            yield from ((position, best.position, _NUMBERS["identical"]) for best in files[content][:1] if best.position != position)
+            yield from (
+                (position, best.position, _NUMBERS["identical"])
+                for best in files[content][:1]
+                if best.position != position
+            )
 
 
 def _links(log: Log) -> Array:

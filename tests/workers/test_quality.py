@@ -19,12 +19,13 @@ def pixels(size):
 @pytest.mark.parametrize("size", [(256, 171), (37, 250), (20, 20)])
 def test_sharpness_equals_its_definition(size):
     gray = pixels(size)[1]
-    down, across = (np.array(gray.shape) - 4) // 16
-    top, left = (np.array(gray.shape) - [16 * down, 16 * across]) // 2
+    side = 16 if min(size) > 64 else 8
+    down, across = (np.array(gray.shape) - 4) // side
+    top, left = (np.array(gray.shape) - [side * down, side * across]) // 2
 
     def largest(dy, dx, back, on):
         one, other = (np.roll(gray.astype(int), (-n * dy, -n * dx), (0, 1)) for n in (-back, on))
-        tiles = abs(one - other)[top:, left:][: 16 * down, : 16 * across].reshape(down, 16, across, 16)
+        tiles = abs(one - other)[top:, left:][: side * down, : side * across].reshape(down, side, across, side)
         return tiles.max(axis=(1, 3)).ravel()
 
     directions = [(0, 1), (1, 0), (1, 1), (1, -1)]
@@ -42,14 +43,17 @@ def test_a_level_horizon_is_sharp_and_a_gradient_has_no_edge():
 
 def test_tones_and_contrast_equal_their_definitions():
     rgb, gray = pixels((64, 43))
+    rgb = rgb.copy()
+    rgb[:5] = 255, 0, 0
     peaks = rgb.max(axis=2)
+    burnt = (peaks >= 250) & (rgb.min(axis=2) >= 200)
     assert quality.tones(rgb, gray) == pytest.approx(
         {
             "luminance": gray.mean(),
             "shadows": np.quantile(gray, 0.02, method="inverted_cdf"),
-            "midtones": np.quantile(peaks[peaks < 250], 0.5, method="inverted_cdf"),
+            "midtones": np.quantile(peaks[~burnt], 0.5, method="inverted_cdf"),
             "highlights": np.quantile(peaks, 0.95, method="inverted_cdf"),
-            "clipped": np.mean(peaks >= 250),
+            "clipped": burnt.mean(),
             "colour": np.ptp(rgb, axis=2).max(),
         }
     )

@@ -7,9 +7,10 @@ from scenedex_workers.kernel import kernel
 
 _SAMPLES = 64  # Tones are read at about this many places along the long side.
 _CLIPPED = 250  # Level. JPEG's rounding leaves burnt-out pixels up to 5 below white.
+_WHITISH = 200  # Level of its lowest channel from which such a pixel is burnt out, and not just of a vivid colour.
 _PLAIN = 3  # Levels by which two pixels of a plain ground may differ, which allows for JPEG's noise.
 _BLOCKS = 32  # Along the long side. At 256 pixels, a block's mean has an eighth of its pixels' noise.
-_TILE = 16  # Pixels on a side. A power of two.
+_TILE = 16  # Pixels on a side, and half as many in a small picture. A power of two.
 _NOISE = 3  # Levels that are added to each edge's height, so that noise on a flat part is no sharp edge.
 _DAMPING = 0.1  # So is this share of the highest edge, which tells blur as well as more levels would, and spares fog.
 _EDGE = 36  # Levels over four pixels. Clouds and dense fog have no edge this high, and a shaken photo does.
@@ -22,8 +23,9 @@ def tones(rgb: Array, gray: Array) -> dict[str, float]:
     """Statistics of an (H, W, 3) uint8 picture and its (H, W) grey levels.
 
     `luminance` is the mean level, and `shadows` the level of the darkest 2%. `highlights` is that of the
-    brightest 5%, by each pixel's highest channel, and `clipped` the share in which that is at its limit.
-    `midtones` is the median of it over the other pixels. `colour` is the widest gap between one pixel's channels.
+    brightest 5%, by each pixel's highest channel, and `clipped` the share that is burnt out to near white.
+    `midtones` is the median of that channel over the other pixels.
+    `colour` is the widest gap between one pixel's channels.
     """
     pixels = np.ascontiguousarray(rgb).view()
     pixels.flags.writeable = False  # One compiled kernel then serves decoders' read-only arrays too.
@@ -58,7 +60,7 @@ def sharpness(gray: Array) -> float | None:
     """
     if min(gray.shape) < _TILE + 4:
         return None
-    return _sharpness(*_edges(gray)) or None
+    return _sharpness(*_edges(gray, _TILE if min(gray.shape) > 4 * _TILE else _TILE // 2)) or None
 
 
 # These are kernels down to their last steps: after a large decode the caches are cold, and each NumPy call is dear.
@@ -66,17 +68,19 @@ def sharpness(gray: Array) -> float | None:
 
 @kernel
 def _tones(rgb: Array, gray: Array, step: int) -> tuple[float, ...]:
-    levels, peaks = np.zeros(256, np.int64), np.zeros(256, np.int64)
+    levels, peaks, intact = np.zeros(256, np.int64), np.zeros(256, np.int64), np.zeros(256, np.int64)
     count = total = unclipped = colour = np.int64(0)
     for y in range(min(step, len(gray)) // 2, len(gray), step):
         for x in range(min(step, gray.shape[1]) // 2, gray.shape[1], step):
             red, green, blue = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1]), np.int64(rgb[y, x, 2])
-            peak = max(red, green, blue)
+            peak, least = max(red, green, blue), min(red, green, blue)
+            burnt = peak >= _CLIPPED and least >= _WHITISH
             levels[gray[y, x]] += 1
             peaks[peak] += 1
-            count, total, unclipped = count + 1, total + np.int64(gray[y, x]), unclipped + (peak < _CLIPPED)
-            colour = max(colour, peak - min(red, green, blue))
-    shadows, midtones = _level(levels, 0.02 * count), _level(peaks, max(float(unclipped) / 2, 1.0))
+            intact[peak] += not burnt
+            count, total, unclipped = count + 1, total + np.int64(gray[y, x]), unclipped + (not burnt)
+            colour = max(colour, peak - least)
+    shadows, midtones = _level(levels, 0.02 * count), _level(intact, float(unclipped) / 2) if unclipped else 255.0
     return (
         float(total / count),
         shadows,
@@ -138,27 +142,27 @@ def _block_contrast(gray: Array, side: int) -> float:
 
 
 @kernel
-def _edges(gray: Array) -> tuple[Array, Array]:
+def _edges(gray: Array, side: int) -> tuple[Array, Array]:
     """For each direction and tile, the largest difference over one pixel and over four."""
-    down, across, stride = (len(gray) - 4) // _TILE, (gray.shape[1] - 4) // _TILE, gray.shape[1]
-    corner = (len(gray) - down * _TILE) // 2 * stride + (stride - across * _TILE) // 2
+    down, across, stride = (len(gray) - 4) // side, (gray.shape[1] - 4) // side, gray.shape[1]
+    corner = (len(gray) - down * side) // 2 * stride + (stride - across * side) // 2
     largest = np.empty((2, 4, down * across), np.float32)
-    levels, differences = gray.ravel(), np.zeros(_TILE * stride, np.uint8)
+    levels, differences = gray.ravel(), np.zeros(side * stride, np.uint8)
     for band in range(down):
-        first, count = corner + band * _TILE * stride, (_TILE - 1) * stride + across * _TILE
+        first, count = corner + band * side * stride, (side - 1) * stride + across * side
         for direction, (dy, dx) in enumerate(_DIRECTIONS):
             shift = dy * stride + dx
             for kind, (back, on) in enumerate(((0, 1), (2, 2))):
                 # A band is one long run of bytes, and is then folded in halves, so that all of it is vector code.
                 _differ(differences[:count], levels[first - back * shift :], levels[first + on * shift :])
-                rows = _TILE // 2
+                rows = side // 2
                 while rows:
                     _keep_larger(differences[: rows * stride], differences[rows * stride :])
                     rows //= 2
                 for tile in range(across):
                     most = np.uint8(0)
-                    for x in range(_TILE):
-                        most = max(most, differences[np.uint64(tile * _TILE + x)])
+                    for x in range(side):
+                        most = max(most, differences[np.uint64(tile * side + x)])
                     largest[kind, direction, band * across + tile] = most
     return largest[0], largest[1]
 

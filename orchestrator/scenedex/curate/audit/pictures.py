@@ -37,9 +37,9 @@ class _Yielding:
 
 
 # Each limit lets about one unflawed photo in 1,000 be flagged. `ordinary` is a little under such photos' median.
-_SHARPNESS = _Yielding(limit=0.5, ordinary=0.7)
+_SHARPNESS = _Yielding(limit=0.5, ordinary=0.75)
 _LIGHT = _Yielding(limit=65, ordinary=125)  # Levels.
-_UNBURNT = _Yielding(limit=0.88, ordinary=0.97)  # A share of the picture.
+_UNBURNT = _Yielding(limit=0.9, ordinary=0.97)  # A share of the picture.
 _DEPTH = _Yielding(limit=75, ordinary=150)  # Levels below white.
 
 

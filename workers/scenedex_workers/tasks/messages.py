@@ -207,6 +207,38 @@ class Judge(Request[list[Verdict]]):
 
 
 @dataclass(frozen=True)
+class MeasureThumbnails(Request[list[dict[str, float | None]]]):
+    """The measures of each row's pixels. `long_sides` are those of the pictures that the thumbnails were made from."""
+
+    handler = "audit.measure_thumbnails"
+    where: list[Slots]
+    long_sides: list[int]
+
+
+@dataclass(frozen=True)
+class Compare(OverRows[_Reply]):
+    """Compare each row's descriptor with those in `references`, which are objects from `Describe`."""
+
+    references: list[str]
+
+
+@dataclass(frozen=True)
+class CompareWithLabel(Compare[list[float]]):
+    """Each row's distance from the nearest references that have its label."""
+
+    handler = "audit.compare_with_label"
+    labels: list[int]
+    reference_labels: list[int]
+
+
+@dataclass(frozen=True)
+class CompareWithAll(Compare[list[tuple[float, float]]]):
+    """Each row's distance from the nearest references over their own, and how extreme its descriptor is."""
+
+    handler = "audit.compare_with_all"
+
+
+@dataclass(frozen=True)
 class OverVectors(Request[_Reply]):
     """Work on the search vectors of some contents. `contents` is an object with their `hash`, and more columns."""
 

@@ -12,6 +12,7 @@ SECTIONS = (
     "table",
     "quality",
     "duplicates",
+    "doubt",
     "audit",
     "explore",
     "kernels",
@@ -24,6 +25,7 @@ SECTIONS = (
     "large",
     "copies",
     "audit_speed",
+    "explore_speed",
     "filters",
     "million",
 )

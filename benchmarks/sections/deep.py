@@ -9,6 +9,7 @@ import transformers
 from fixtures import files, store_of
 from measuring import one_core, report, seconds
 from PIL import Image
+from sections.doubt import on_features
 from sections.quality import resaved_first
 
 from scenedex import Collection
@@ -27,6 +28,7 @@ def measure(given, scratch):
     accuracy = with_model(given.scenes, DEFAULT_MODEL).evaluate_classify(seed=2027).mean_class_accuracy
     report("mean per-class accuracy", 100 * accuracy, "%", least=96.5)
     _corel(given, with_model(given.corel, DEFAULT_MODEL))
+    on_features(given, scratch, "deep")
     worded = with_model(given.scenes, "google/siglip-base-patch16-224")
     hits = [
         match.label == label

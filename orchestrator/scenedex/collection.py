@@ -22,7 +22,8 @@ from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, Location, existing
 from scenedex.model import predict
 from scenedex.model.fit import FitReport
-from scenedex.model.predict import Prediction, Suspect
+from scenedex.model.predict import Prediction
+from scenedex.model.suspects import Suspect, suspects
 from scenedex.progress import Watcher
 from scenedex.query import listing, search
 from scenedex.query.filters import resolve
@@ -246,7 +247,7 @@ class Collection:
         Returns
         -------
         list of Classification
-            One for each image, with the label and its probability among the trained labels.
+            One for each image, with a label and its probability, and `unknown` if it is of no trained class.
 
         Examples
         --------
@@ -325,7 +326,7 @@ class Collection:
         images
             Ids, paths or folders. With None, the filter alone chooses.
         label
-            The label, or None for no label.
+            The label, or None for no label. Giving an image the label that it has takes it off `suspects`.
         filter
             Only the images that pass. A file that is identical to one of them shares its label all the same.
         fit
@@ -393,8 +394,9 @@ class Collection:
 
     def suspects(self, *, limit: int = 50, filter: Filter | None = None) -> List[Suspect]:
         """The `limit` labels most likely to be wrong, among the images that pass `filter`."""
+        at_least(0, limit=limit)
         resolved = resolve(self._workspace, filter)
-        return self._workspace.read(lambda log: predict.suspects(log, resolved, limit))
+        return self._workspace.read(lambda log: suspects(log, resolved, limit))
 
     def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> List[Prediction]:
         """Suggest first labels from class names alone, by an image-text model.
@@ -411,7 +413,7 @@ class Collection:
         Returns
         -------
         list of Prediction
-            Their `confidence` is a cosine.
+            Their `confidence` is the search score of the name, over 0.5. A class that nothing fits has none.
         """
         return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
 
@@ -665,7 +667,7 @@ class Collection:
         Parameters
         ----------
         what, file
-            `"catalog"`, `"predictions"`, `"duplicates"` or `"findings"` to a `.csv` or `.parquet`;
+            `"catalog"`, `"predictions"`, `"suspects"`, `"duplicates"` or `"findings"` to a `.csv` or `.parquet`;
             `"vectors"` to a `.npy`; or `"corners"` to a `.sqlite`.
         matches
             For corners: rows of `match_image` for each image.

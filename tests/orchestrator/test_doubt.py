@@ -1,5 +1,7 @@
 """Answers that admit doubt: unknown images, stale models, search scores and suspect labels."""
 
+import csv
+
 import numpy as np
 import pytest
 from drawn import encode
@@ -13,6 +15,10 @@ from scenedex import Collection, Filter
 
 def fresh(kind, count=30):
     return [jpeg(scene(seed, kind), 90) for seed in range(1000, 1000 + count)]
+
+
+def rows_of(file):
+    return list(csv.DictReader(file.read_text("utf-8-sig").splitlines()))
 
 
 def share_unknown(collection, images):
@@ -38,6 +44,8 @@ def test_predictions_of_an_untrained_class_are_unknown_and_come_first(collection
     assert [(one.unknown, "/lines/" in one.path) for one in predictions] == [(True, True)] * 20 + [(False, False)] * 2
     assert max(one.confidence for one in predictions[:20]) < 0.75
     assert run("predict", "--store", tmp_path / "store").stdout.count("unknown (nearest: ") == 20
+    collection.export("predictions", tmp_path / "guesses.csv")
+    assert [row["unknown"] for row in rows_of(tmp_path / "guesses.csv")] == ["True"] * 20 + ["False"] * 2
 
 
 def test_versions_of_each_training_picture_do_not_make_new_ones_unknown(collection, source):
@@ -114,3 +122,32 @@ def test_a_mistyped_label_with_one_image_is_suspect_and_a_new_class_is_not(store
     assert {label: one.suggested for label, one in found.items()} == {"Blosb": "blobs", "strokes": "lines"}
     assert "spelt like 'blobs'" in found["Blosb"].reason
     assert [one.label for one in collection.suspects(filter=Filter(under=scenes / "lines"))] == ["strokes"]
+
+
+@pytest.mark.parametrize("giver", ["source", "person"])
+def test_a_confirmed_label_leaves_the_list_until_that_is_undone_or_it_changes(giver, collection, source, tmp_path):
+    write_scenes(source, 45)
+    wrong = save(scene(100, "lines"), source / ("blobs" if giver == "source" else "lines") / "wrong.jpg")
+    collection.ingest(source, labels="folders")
+    if giver == "person":
+        collection.label(wrong, "blobs")
+
+    def listed():
+        return [one.path for one in collection.suspects()]
+
+    collection.export("suspects", tmp_path / "suspects.csv")
+    [row] = rows_of(tmp_path / "suspects.csv")
+    assert (row["path"], row["label"], row["suggested"]) == (str(wrong), "blobs", "lines")
+    collection.label_from(tmp_path / "suspects.csv")
+    assert listed() == [str(wrong)]
+    assert [collection.label(wrong, "blobs") for _ in range(2)] == [1, 0]
+    collection.fit()
+    assert listed() == []
+    collection.undo()
+    assert listed() == [str(wrong)]
+    collection.label(wrong, "blobs")
+    collection.label(wrong, "boxes")
+    assert listed() == [str(wrong)]
+    collection.audit()
+    collection.dismiss(wrong, filter=Filter(issue="suspect"))
+    assert listed() == []

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from scenedex import Collection, Filter, ScenedexError, Watcher
 from scenedex.cli import app, terminal
 from scenedex.dispatch.loop import Dispatcher
-from scenedex_storage.catalog.entry import Entry
+from scenedex_storage.catalog.findings import new_findings, store_findings
 from scenedex_workers.tasks import explore, messages
 
 
@@ -171,8 +171,8 @@ def test_a_sample_has_no_copies_and_puts_junk_last(collection, source):
 def test_a_sample_puts_images_with_a_stored_flaw_last(pile):
     [best] = pile.sample(1)
     log = pile._workspace.log()
-    issues = log.catalog.texts.numbers(["blurry,grey"])
-    log.commit(lambda _: Entry(files={"id": np.array([int(best.id, 16)], np.uint64), "issues": issues}))
+    position = np.array([log.catalog.position_of(best.id)])
+    store_findings(log, [new_findings(log.catalog, "blurry", position, scores=[1], reasons=["it is soft"])])
     assert pile.sample(60)[-1].id == best.id
 
 

@@ -133,7 +133,8 @@ def export(
     what: Annotated[
         str,
         Argument(
-            help="catalog, predictions, duplicates or findings (.csv, .parquet); vectors (.npy); corners (.sqlite)."
+            help="catalog, predictions, suspects, duplicates or findings (.csv, .parquet); vectors (.npy); "
+            "corners (.sqlite)."
         ),
     ],
     file: Annotated[Path, Argument(dir_okay=False)],

@@ -1,6 +1,6 @@
 """`export`: gathering what each kind of file holds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import isnan
 from operator import attrgetter
@@ -13,6 +13,7 @@ from scenedex.curate.selection import positions_by_id
 from scenedex.ingest.sources.listing import Location
 from scenedex.model.fit import ensure_index
 from scenedex.model.predict import predict
+from scenedex.model.suspects import suspects
 from scenedex.output import exports
 from scenedex.query.subjects import Image
 from scenedex.workspace import Workspace
@@ -22,6 +23,13 @@ from scenedex_storage.catalog.issues import names_of
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import UsageError
 from scenedex_storage.format.columns import Array
+
+# The tables whose columns are the fields of a command's records.
+_RECORDS: dict[str, Callable[[Workspace, Filter], Iterable[Any]]] = {
+    "predictions": lambda workspace, filter: predict(workspace, filter, None),
+    "suspects": lambda workspace, filter: workspace.read(lambda log: suspects(log, filter, None)),
+    "findings": lambda workspace, filter: findings(workspace.log().catalog, filter),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,13 +48,10 @@ def export(workspace: Workspace, what: str, file: Location, filter: Filter, opti
     if what == "catalog":
         catalog = workspace.log().catalog
         return exports.write_table(file, what, _catalog_rows(catalog, filter.positions(catalog)))
-    if what == "findings":
+    if what in _RECORDS:
         return exports.write_table(
-            file, what, map(attrgetter(*exports.COLUMNS[what]), findings(workspace.log().catalog, filter))
+            file, what, map(attrgetter(*exports.COLUMNS[what]), _RECORDS[what](workspace, filter))
         )
-    if what == "predictions":
-        predictions = predict(workspace, filter, None)
-        return exports.write_table(file, what, [(one.id, one.path, one.label, one.confidence) for one in predictions])
     if what == "duplicates":
         from scenedex.curate.duplicates.find import duplicates
 

@@ -1,14 +1,16 @@
 """`label`, `suggest` and `remove`. None of them touches a source file."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from scenedex.curate.label_files import LabelFile, Matched, clean_label
-from scenedex.curate.selection import check_names, select
+from scenedex.curate.selection import check_names, positions_by_id, select
 from scenedex.ingest.commands import Labeller, bring_up_to_date
 from scenedex.ingest.report import NAMED
 from scenedex.model.predict import Prediction
+from scenedex.model.suspects import suspects
 from scenedex.progress import Watcher
 from scenedex.query.search import search
 from scenedex.workspace import Workspace
@@ -16,7 +18,7 @@ from scenedex_storage.catalog import edits
 from scenedex_storage.catalog.attributes import Giver
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
-from scenedex_storage.errors import UsageError
+from scenedex_storage.errors import DamagedObjectError, NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
 from scenedex_workers import limits
 from scenedex_workers.search.options import SearchOptions
@@ -40,7 +42,8 @@ def label(workspace: Workspace, images: Sequence[str] | None, filter: Filter, na
         )
     elif len(twins):
         workspace.watcher.tell(f"identical files share a label, so that of {catalog.path(twins[0])} changes too")
-    return _then_fit(workspace, edits.label_pictures(log, positions, [cleaned] * len(positions)), fit)
+    doubted = _doubted(log, positions, cleaned)
+    return _then_fit(workspace, edits.label_pictures(log, positions, [cleaned] * len(positions), doubted=doubted), fit)
 
 
 def label_from(workspace: Workspace, file: LabelFile, filter: Filter, *, fit: bool) -> int:
@@ -95,6 +98,15 @@ def suggest(workspace: Workspace, names: Sequence[str], each: int, *, apply: boo
 def remove(workspace: Workspace, images: Sequence[str] | None, filter: Filter) -> int:
     log = workspace.log()
     return edits.remove_files(log, select(log.catalog, images, filter, failed_too=True))
+
+
+def _doubted(log: Log, positions: Array, label: str) -> Array:
+    """The suspects with this label, if some of these images have it already. Giving it again confirms it."""
+    catalog, found = log.catalog, []
+    if label and catalog.texts.equal(catalog.labels_at(positions), label).any():
+        with suppress(NotFoundError, DamagedObjectError):  # A label can be set without a classifier.
+            found = log.retrying(lambda: suspects(log, Filter(label=label), None))
+    return positions_by_id(catalog, [each.id for each in found])
 
 
 def _suggestions(results: Mapping[str, Sequence[Match]], each: int) -> list[Prediction]:

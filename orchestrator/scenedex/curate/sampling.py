@@ -8,7 +8,7 @@ from scenedex.curate.scratch import scratch
 from scenedex.curate.selection import check_names
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.fit import ensure_index
-from scenedex.model.index import partition_rows
+from scenedex.model.predict import best_guesses
 from scenedex.query.listing import ImageInfo, infos
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
@@ -52,10 +52,9 @@ def _sample(log: Log, dispatcher: Dispatcher, filter: Filter, count: int) -> lis
         return []
     positions = np.append(candidates, labelled[balanced_sample(catalog.labels_at(labelled), _LABELLED)])
     positions = positions[catalog.attribute("hash", positions).argsort()]
-    issues = catalog.attribute("issues", positions)
     table = {name: catalog.attribute(name, positions) for name in ("hash", "shard", "slot")}
     table["label"] = catalog.labels_at(positions)
-    table["flawed"] = np.any([catalog.texts.listing(issues, [flaw]) for flaw in _FLAWS], axis=0)
+    table["flawed"] = np.any([Filter(issue=flaw).mask(catalog)[positions] for flaw in _FLAWS], axis=0)
     if (doubts := _doubts(log, dispatcher, catalog, positions)) is not None:
         table["doubt"] = doubts
     with scratch(objects, objects.write("tmp", table)) as contents:
@@ -85,8 +84,6 @@ def _doubts(log: Log, dispatcher: Dispatcher, catalog: Catalog, positions: Array
     usable = catalog.has_families(places["shard"], recipe.descriptor_families)
     asked = np.flatnonzero(usable & (catalog.labels_at(positions) == 0))
     asked = asked[shards.by_shard(places[asked])]
-    work = partition_rows(places[asked], dispatcher)
-    requests = (messages.Predict(log.objects.address, recipe, record.projection, where, record.key) for where in work)
     doubts = np.zeros(len(positions), np.float32)
-    doubts[asked] = [1 - guess.confidence for reply in dispatcher.gather("Predicting", requests) for guess in reply]
+    doubts[asked] = [1 - guess.confidence for guess in best_guesses(log, catalog, dispatcher, positions[asked])]
     return doubts

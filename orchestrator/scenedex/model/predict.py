@@ -7,13 +7,14 @@ import numpy as np
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.fit import WAITING
 from scenedex.model.index import partition_rows
-from scenedex.model.suspects import Suspect as Suspect
-from scenedex.model.suspects import suspects as suspects
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
+from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format import shards
+from scenedex_storage.format.columns import Array
 from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.search.results import BestGuess
 from scenedex_workers.staleness import is_classifier_stale
 from scenedex_workers.tasks import messages
 
@@ -41,17 +42,23 @@ def predict(workspace: Workspace, filter: Filter, most: int | None) -> list[Pred
     return predictions
 
 
+def best_guesses(log: Log, catalog: Catalog, dispatcher: Dispatcher, positions: Array) -> list[BestGuess]:
+    """For images that have the classifier's blocks, in the order of their shards."""
+    classifier, record = catalog.require_classifier()
+    recipe, work = Recipe.of_model(record.recipe), partition_rows(catalog.places(positions), dispatcher)
+    requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
+    return [guess for reply in dispatcher.gather("Predicting", requests) for guess in reply]
+
+
 def _predict(log: Log, dispatcher: Dispatcher, filter: Filter, most: int | None) -> list[Prediction]:
     catalog = log.catalog
-    classifier, record = catalog.require_classifier()
-    recipe, unlabelled = Recipe.of_model(record.recipe), replace(filter, unlabelled=True).positions(catalog)
+    recipe = Recipe.of_model(catalog.require_classifier()[1].recipe)
+    unlabelled = replace(filter, unlabelled=True).positions(catalog)
     positions = catalog.having(unlabelled, recipe.descriptor_families)
     if lost := len(np.intersect1d(np.setdiff1d(unlabelled, positions), catalog.waiting())):
         dispatcher.watcher.tell(f"{lost:,} images are left out; {WAITING}")
     positions = positions[shards.by_shard(catalog.places(positions))][:most]
-    work = partition_rows(catalog.places(positions), dispatcher)
-    requests = (messages.Predict(log.objects.address, recipe, record.projection, where, classifier) for where in work)
-    guesses = (guess for reply in dispatcher.gather("Predicting", requests) for guess in reply)
+    guesses = best_guesses(log, catalog, dispatcher, positions)
     stale = is_classifier_stale(catalog)
     predictions = [
         Prediction(catalog.id(position), catalog.path(position), guess.label, guess.confidence, guess.unknown, stale)

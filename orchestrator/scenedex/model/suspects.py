@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.issues import NUMBERS
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format.bundle import Bundle
@@ -38,11 +39,16 @@ class Suspect:
     reason: str
 
 
-def suspects(log: Log, filter: Filter, most: int | None) -> list[Suspect]:
-    """Worst first: labels that look mistyped, then those that the last fit's cross-validation disputes."""
+def suspects(log: Log, filter: Filter, most: int | None, *, dismissed_too: bool = False) -> list[Suspect]:
+    """Worst first: labels that look mistyped, then those that the last fit's cross-validation disputes.
+
+    Those that a person has confirmed are left out, and those whose finding they have dismissed.
+    """
     catalog = log.catalog
     review = _Review(log.objects.open(catalog.require_classifier()[0]))
-    passing = filter.mask(catalog)
+    passing = filter.mask(catalog) & ~catalog.attribute("confirmed")
+    if not dismissed_too:
+        passing &= catalog.attribute("dismissed") & 1 << NUMBERS["suspect"] == 0
     labelled = catalog.labelled()
     pairs = np.unique(catalog.labels[labelled].astype(np.int64) << 32 | catalog.contents_of(labelled))
     pictures = np.bincount(pairs >> 32, minlength=len(catalog.texts))
@@ -77,7 +83,7 @@ def _disputed(catalog: Catalog, review: _Review, passing: Array) -> Iterator[Sus
         label, guess = review.names[review.labels[row]], review.names[review.guess[row]]
         if passing[position] and catalog.label(position) == label:
             belief, confidence = float(review.belief[row]), float(review.confidence[row])
-            reason = f"it looks more like {guess!r}"
+            reason = f"it looks like {guess!r} ({confidence:.0%}), and not {label!r} ({belief:.0%})"
             yield Suspect(catalog.id(position), catalog.path(position), label, belief, guess, confidence, reason)
 
 

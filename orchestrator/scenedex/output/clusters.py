@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scenedex.ingest.sources.listing import Location
-from scenedex.output.reports import _write
+from scenedex.output.reports import write_page
 
 if TYPE_CHECKING:
     from scenedex.collection import Collection
@@ -21,7 +21,7 @@ def clusters_page(file: Location, collection: "Collection", clusters: Sequence["
     """Each cluster's most typical pictures, and a cross-section of the others."""
     sections = [(one, one.images[:_TYPICAL], _spread(one.images[_TYPICAL:])) for one in clusters[:_SECTIONS]]
     images = sum(one.size for one in clusters)
-    _write(file, "clusters.html", collection, sections=sections, total=len(clusters), images=images)
+    write_page(file, "clusters.html", collection, sections=sections, total=len(clusters), images=images)
 
 
 def _spread(images: Sequence["ClusterImage"]) -> list["ClusterImage"]:

@@ -28,6 +28,7 @@ _TABLE = (".csv", ".parquet")
 SUFFIXES = {
     "catalog": _TABLE,
     "predictions": _TABLE,
+    "suspects": _TABLE,
     "duplicates": _TABLE,
     "findings": _TABLE,
     "vectors": (".npy",),
@@ -56,7 +57,23 @@ COLUMNS = {
         "reason": "string",
         "other": "string",
     },
-    "predictions": {"id": "string", "path": "string", "label": "string", "confidence": "float64"},
+    "predictions": {
+        "id": "string",
+        "path": "string",
+        "label": "string",
+        "confidence": "float64",
+        "unknown": "bool",
+        "stale": "bool",
+    },
+    "suspects": {
+        "id": "string",
+        "path": "string",
+        "label": "string",
+        "belief": "float64",
+        "suggested": "string",
+        "confidence": "float64",
+        "reason": "string",
+    },
     "duplicates": {
         "group": "int64",
         "kind": "string",

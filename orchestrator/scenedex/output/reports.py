@@ -34,12 +34,12 @@ _templates = jinja2.Environment(
 
 def contact_sheet(file: Location, collection: "Collection", results: Sequence[SearchResult]) -> None:
     """Each query beside its matches."""
-    _write(file, "search.html", collection, results=results[:_SECTIONS], total=len(results))
+    write_page(file, "search.html", collection, results=results[:_SECTIONS], total=len(results))
 
 
 def duplicates_page(file: Location, collection: "Collection", groups: Sequence["DuplicateGroup"]) -> None:
     """Each group side by side."""
-    _write(
+    write_page(
         file,
         "duplicates.html",
         collection,
@@ -56,7 +56,7 @@ def audit_page(file: Location, collection: "Collection", result: "AuditReport") 
     labels = sorted(result.labels.items(), key=lambda pair: -pair[1])
     del labels[_LABELS // 2 : -_LABELS // 2]
     worst = {issue: collection.findings(Filter(issue=issue), limit=_WORST) for issue in result.issues}
-    _write(file, "audit.html", collection, result=result, labels=labels, worst=worst, meanings=ISSUES)
+    write_page(file, "audit.html", collection, result=result, labels=labels, worst=worst, meanings=ISSUES)
 
 
 def evaluation_page(file: Location, collection: "Collection", result: "ClassifyEvaluation | SearchEvaluation") -> None:
@@ -64,7 +64,7 @@ def evaluation_page(file: Location, collection: "Collection", result: "ClassifyE
     by_recall = sorted(
         range(len(result.labels)), key=lambda at: result.confusion[at][at] / (sum(result.confusion[at]) or 1)
     )
-    _write(
+    write_page(
         file,
         "evaluation.html",
         collection,
@@ -74,7 +74,7 @@ def evaluation_page(file: Location, collection: "Collection", result: "ClassifyE
     )
 
 
-def _write(file: Location, template: str, collection: "Collection", **values: Any) -> None:
+def write_page(file: Location, template: str, collection: "Collection", **values: Any) -> None:
     def stored(image: str) -> str:
         with suppress(ScenedexError):  # It was removed meanwhile.
             return _data_url(collection.thumbnail(image))

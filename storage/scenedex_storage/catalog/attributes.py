@@ -100,7 +100,6 @@ FINDING = np.dtype(
         ("score", "<f4"),
         ("reason", TEXT),
         ("label", TEXT),
-        ("giver", "u1"),
         ("other_id", "<u8"),  # The image whose path ends the reason, or 0.
         ("other_hash", "<u8"),
     ]
@@ -128,6 +127,7 @@ OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "dismissed": np.dtype("<u2"),  # The issues that a person has dismissed, with a bit for each.
     "label": TEXT,  # A person's label. It may be empty, and still come first.
     "label_version": np.dtype("<i8"),  # The entry in which a person gave it, or 0 if none did.
+    "confirmed": np.dtype("?"),  # They gave it when the picture had it already.
     "inherited_from": np.dtype("<u8"),  # The content that had the label before its file was edited.
     "original": np.dtype("<u8"),  # The content that its file had before all its edits in place.
     "different": TEXT,  # The edits in which a person declared it different from other contents, split by commas.

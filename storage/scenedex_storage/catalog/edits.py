@@ -16,8 +16,11 @@ FILE_LABEL = ("given", "giver", "renamed")
 CONTENT_LABEL = ("label", "label_version", "inherited_from")
 
 
-def label_pictures(log: Log, positions: Array, labels: Sequence[str]) -> int:
-    """Give these images' pictures a person's labels, and count the images that change, identical files included."""
+def label_pictures(log: Log, positions: Array, labels: Sequence[str], *, doubted: Array | None = None) -> int:
+    """Give these images' pictures a person's labels, and count the images that change, identical files included.
+
+    With `doubted`, a label that a picture has already is confirmed. That alone is a change only for those images.
+    """
 
     def edit(catalog: Catalog) -> tuple[int, Entry]:
         live = catalog.are_images(positions)
@@ -25,13 +28,19 @@ def label_pictures(log: Log, positions: Array, labels: Sequence[str]) -> int:
         hashes, last = np.unique(catalog.files["hash"][positions[live]][::-1], return_index=True)
         numbers = catalog.texts.numbers(labels)[live][::-1][last]
         which, images = catalog.with_content(hashes)
-        differs = (catalog.labels_at(images) != numbers[which]) | (catalog.givers_at(images) != Giver.PERSON)
+        kept = catalog.labels_at(images) == numbers[which]
+        differs = ~kept | (catalog.givers_at(images) != Giver.PERSON)
+        confirmed = np.zeros(len(hashes), bool)
+        if doubted is not None:
+            differs |= np.isin(images, doubted) & ~catalog.attribute("confirmed", images)
+            confirmed[which[kept & (numbers[which] != 0)]] = True
         changed, count = np.unique(which[differs]), int(differs.sum())
         contents = {
             "hash": hashes[changed],
             "label": numbers[changed],
             "label_version": np.full(len(changed), catalog.sequence + 1),
             "inherited_from": np.zeros(len(changed), np.uint64),
+            "confirmed": confirmed[changed],
         }
         summary = (
             f"labelled {count_images(count)} {_named(labels)}"

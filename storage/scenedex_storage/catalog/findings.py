@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from scenedex_storage.catalog.attributes import FINDING, Decision, Giver
+from scenedex_storage.catalog.attributes import FINDING, Decision
 from scenedex_storage.catalog.deciding import decisions_at, declarations
 from scenedex_storage.catalog.edits import commit_counted, count_images, undoable
 from scenedex_storage.catalog.entry import Entry
@@ -51,7 +51,7 @@ def new_findings(
     """Records of the type `FINDING` for these images, as they are in this snapshot."""
     rows = np.zeros(len(positions), FINDING)
     rows["issue"], rows["score"], rows["reason"] = NUMBERS[issue], scores, catalog.texts.numbers(reasons)
-    rows["label"], rows["giver"] = catalog.labels_at(positions), catalog.givers_at(positions)
+    rows["label"] = catalog.labels_at(positions)
     for name in ("id", "hash"):
         rows[name] = catalog.attribute(name, positions)
         if others is not None:
@@ -123,11 +123,10 @@ def _hold(catalog: Catalog, rows: Array, positions: Array, others: Array) -> Arr
         return np.asarray((ours != theirs) & (ours != 0) & (theirs != 0))
 
     labels, other_labels = catalog.labels_at(positions), catalog.labels_at(others)
-    confirmed = (catalog.givers_at(positions) == Giver.PERSON) & (rows["giver"] != Giver.PERSON)
     paired = unchanged(others, rows["other_hash"]) & ~_declared_different(catalog, positions, others)
     conditions = {
         "outlier": labels == rows["label"],
-        "suspect": (labels == rows["label"]) & ~confirmed,
+        "suspect": (labels == rows["label"]) & ~catalog.attribute("confirmed", positions),
         "duplicate": paired & can_go(catalog, positions, others),
         "conflict": paired & differ(labels, other_labels),
         "leak": paired & differ(catalog.attribute("split", positions), catalog.attribute("split", others)),

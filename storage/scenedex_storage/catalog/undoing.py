@@ -136,7 +136,8 @@ def _content_labels(catalog: Catalog, entry: Entry) -> Table:
     found = np.flatnonzero(origins >= 0)
     for name in ("label", "label_version"):
         found = found[contents[name][found] == entry.contents[name][origins[found]]]
-    restored = {name: before[name][origins[found]] for name in CONTENT_LABEL} | {"hash": contents["hash"][found]}
+    restored = {name: before[name][origins[found]] for name in (*CONTENT_LABEL, "confirmed") if name in before}
+    restored |= {"hash": contents["hash"][found]}
     inherited = np.isin(found, heirs)
     restored["inherited_from"][inherited] = contents["inherited_from"][found[inherited]]
     return restored

@@ -111,7 +111,7 @@ FAMILIES = {
     "colour": Family(name="colour@1", stored_by=("rich", "deep"), describes=("rich",), compute=_colour),
     "embedding": Family(
         name="embedding@1",
-        settings=lambda recipe: recipe.network.weights if recipe.network else "",
+        settings=lambda recipe: recipe.network.variant if recipe.network else "",
         stored_by=("deep",),
         describes=("deep",),
         prepare=_embedder,

@@ -10,7 +10,7 @@ from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.media.reading import Item
 from scenedex_workers.search.options import SearchOptions
-from scenedex_workers.search.results import Classification, CornerMatch, Guess, SearchResult, Subject
+from scenedex_workers.search.results import BestGuess, Classification, CornerMatch, SearchResult, Subject
 
 QUEUES = ("ingest", "reduce", "query")
 
@@ -113,7 +113,7 @@ class Describe(OverRows[Ref]):
 
 
 @dataclass(frozen=True)
-class Predict(OverRows[list[Guess]]):
+class Predict(OverRows[list[BestGuess]]):
     handler = "reduce.predict"
     classifier: str
 

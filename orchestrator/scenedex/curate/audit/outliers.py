@@ -1,13 +1,14 @@
 """`outlier`: images that lie far from their peers, which are those of their label, or else the whole collection."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
 from scenedex.curate.audit.distributions import distribution
 from scenedex.curate.audit.measuring import split_like
 from scenedex.curate.audit.records import Distribution
+from scenedex.curate.scratch import scratch
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.index import partition_rows
 from scenedex_storage.catalog.edits import commit_counted
@@ -15,10 +16,9 @@ from scenedex_storage.catalog.entry import Entry
 from scenedex_storage.catalog.findings import new_findings
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.errors import NotFoundError, ScenedexError
+from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
-from scenedex_storage.stores.retry import retry_for
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks import messages
 
@@ -113,13 +113,9 @@ class _Peers:
     @contextmanager
     def _described(self, rows: Array) -> Iterator[list[str]]:
         requests = (messages.Describe(*self._shared, where) for where in self._work(rows))
-        keys = [ref.key for ref in self._dispatcher.gather("Describing references", requests)]
-        try:
-            yield keys
-        finally:
-            with suppress(ScenedexError), retry_for(0):  # What stays is swept by `compact`.
-                for key in keys:
-                    self._log.objects.store.delete(key)
+        refs = self._dispatcher.gather("Describing references", requests)
+        with ExitStack() as stack:
+            yield [stack.enter_context(scratch(self._log.objects, ref)) for ref in refs]
 
 
 def _one_for_each_content(catalog: Catalog, images: Array) -> Array:

@@ -8,9 +8,8 @@ from scenedex.curate.audit.pairs import crossing_findings, duplicate_findings, h
 from scenedex.curate.audit.pictures import picture_findings
 from scenedex.curate.audit.records import AuditReport, Distribution
 from scenedex.curate.selection import positions_by_id
-from scenedex.model import staleness
 from scenedex.model.fit import WAITING, ensure_index
-from scenedex.model.predict import suspects
+from scenedex.model.suspects import suspects
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.findings import current, new_findings, store_findings
@@ -19,6 +18,7 @@ from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError
 from scenedex_storage.format.columns import Array
+from scenedex_workers import staleness
 
 # By which another label must be likelier for `suspect`. With 5% of labels flipped, this finds 9 in 10 of them,
 # and most of those below it are pictures that are merely hard to tell.
@@ -47,7 +47,7 @@ def audit(workspace: Workspace) -> AuditReport:
         skipped["outlier"] = str(error)
     try:
         findings.append(log.retrying(lambda: _suspect_findings(log)))
-        if staleness.needs_training(log.catalog):
+        if staleness.is_classifier_stale(log.catalog):
             skipped["suspect"] = "the classifier is older than some labels; run `scenedex fit`"
     except NotFoundError as error:
         skipped["suspect"] = str(error) if len(log.catalog.label_counts()) > 1 else "it takes two labels"
@@ -63,17 +63,15 @@ def audit(workspace: Workspace) -> AuditReport:
 
 
 def _suspect_findings(log: Log) -> Array:
-    catalog = log.catalog
-    found = [each for each in suspects(log, Filter(), len(catalog.files)) if _ODDS * each.belief <= each.confidence]
+    found = [
+        each for each in suspects(log, Filter(), None, dismissed_too=True) if _ODDS * each.belief <= each.confidence
+    ]
     return new_findings(
         log.catalog,
         "suspect",
         positions_by_id(log.catalog, [each.id for each in found]),
         scores=[1 - each.belief for each in found],
-        reasons=(
-            f"it looks like {each.suggested!r} ({each.confidence:.0%}), and not {each.label!r} ({each.belief:.0%})"
-            for each in found
-        ),
+        reasons=(each.reason for each in found),
     )
 
 

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Body, Depends, Query, Response
 
 from scenedex.collection import Collection
 from scenedex.curate.history import EditInfo
-from scenedex.model.predict import Prediction, Suspect
+from scenedex.model.predict import Prediction
+from scenedex.model.suspects import Suspect
 from scenedex.web.replies import reply
 from scenedex.web.routes.parameters import MOST, Count, Ids, check_edit, with_records
 from scenedex_storage.catalog.filter import Filter

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenedex.curate.scratch import scratch
 from scenedex.curate.selection import check_names
+from scenedex.dispatch.scratch import scratch
 from scenedex.model.fit import ensure_index
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Entry

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from scenedex.curate.scratch import scratch
 from scenedex.curate.selection import check_names
 from scenedex.dispatch.loop import Dispatcher
+from scenedex.dispatch.scratch import scratch
 from scenedex.model.fit import ensure_index
 from scenedex.model.predict import best_guesses
 from scenedex.query.listing import ImageInfo, infos

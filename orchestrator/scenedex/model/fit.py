@@ -1,13 +1,13 @@
 """The reducer: PCA, the index and the classifier, as a fan-out of tasks and one commit each."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher, Timeouts
+from scenedex.dispatch.scratch import discard
 from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, partition_rows
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord
@@ -17,7 +17,6 @@ from scenedex_storage.errors import MissingObjectError, NotFoundError, ScenedexE
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_storage.format.objects import Ref
-from scenedex_storage.stores.retry import retry_for
 from scenedex_workers import limits, staleness
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.sampling import SAMPLE, balanced_sample
@@ -144,9 +143,7 @@ class _Fit:
             self._publish(Change((ref,), classifier=replace(record, key=ref.key, summary=summary)))
 
     def clean_up(self) -> None:
-        with suppress(ScenedexError), retry_for(0):
-            while self._scratch:
-                self._log.objects.store.delete(self._scratch.pop())
+        discard(self._log.objects, self._scratch)
 
     def _gather(self, stage: str, requests: Iterable[messages.Request[Ref]]) -> list[Ref]:
         refs = self._dispatcher.gather(stage, requests)

@@ -8,8 +8,8 @@ import numpy as np
 from scenedex.curate.audit.distributions import distribution
 from scenedex.curate.audit.measuring import split_like
 from scenedex.curate.audit.records import Distribution
-from scenedex.curate.scratch import scratch
 from scenedex.dispatch.loop import Dispatcher
+from scenedex.dispatch.scratch import scratch
 from scenedex.model.index import partition_rows
 from scenedex_storage.catalog.edits import commit_counted
 from scenedex_storage.catalog.entry import Entry

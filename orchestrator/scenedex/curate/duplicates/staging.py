@@ -1,13 +1,11 @@
 """Putting files into the store for a while, for workers that cannot read them where they are."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
-from scenedex_storage.errors import ScenedexError
+from scenedex.dispatch.scratch import discard
 from scenedex_storage.format.columns import Ragged
 from scenedex_storage.format.objects import Objects
-from scenedex_storage.stores.retry import retry_for
 from scenedex_workers.duplicates.records import Picture
 
 ROUND_BYTES = 2**30  # About the most that is staged at once.
@@ -28,9 +26,7 @@ class Staging:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(ScenedexError), retry_for(0):
-            for key in self._keys:
-                self._objects.store.delete(key)
+        discard(self._objects, self._keys)
 
     def add(self, picture: Picture, data: bytes) -> None:
         self._held.append((picture, data))

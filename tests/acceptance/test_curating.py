@@ -1,4 +1,4 @@
-"""`audit`, `findings` and `dismiss` in a shell, over HTTP and on a cluster."""
+"""`audit`, `findings`, `dismiss`, `clusters` and `sample` in a shell, over HTTP and on a cluster."""
 
 import pytest
 from pictures import save, scene
@@ -51,3 +51,15 @@ def test_a_cluster_finds_what_a_local_run_does(worker, broker, prefix, scenes, d
         results.append((each.audit(), each.findings()))
     assert results[0] == results[1]
     assert results[0][0].issues["dark"] == 1
+
+
+def test_clusters_and_a_sample_over_http(store, scenes, tmp_path):
+    Collection(store).label(scenes / "lines", None)
+    with serving(tmp_path, store) as client:
+        clusters = ended(client, client.post("/api/clusters?k=2&unlabelled=true"))["result"]
+        assert [cluster["cluster"] for cluster in clusters] == [1, 2]
+        assert sum(cluster["size"] for cluster in clusters) == 20
+        assert client.get("/api/images?cluster=2").json()["total"] == clusters[1]["size"]
+        assert ["/lines/" in image["path"] for image in client.get("/api/sample?count=3").json()] == [True] * 3
+        assert client.get("/api/sample", params={"under": str(scenes / "blobs")}).json() == []
+        assert client.post("/api/clusters?k=0").status_code == 422

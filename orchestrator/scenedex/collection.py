@@ -26,7 +26,7 @@ from scenedex.model.predict import Prediction
 from scenedex.model.suspects import Suspect, suspects
 from scenedex.progress import Watcher
 from scenedex.query import listing, search
-from scenedex.query.filters import resolve
+from scenedex.query.filters import resolve, tell_of_unaudited
 from scenedex.query.listing import ImageInfo, Page
 from scenedex.query.subjects import Image, Images, as_list
 from scenedex.upkeep import commands as upkeep
@@ -589,6 +589,7 @@ class Collection:
         >>> [(each.path, each.reason) for each in photos.findings(Filter(issue="dark"), limit=10)]
         """
         at_least(0, offset=offset, limit=limit)
+        tell_of_unaudited(self._workspace)
         filter = resolve(self._workspace, filter)
         catalog = self._workspace.log().catalog
         return [*review.findings(catalog, filter, dismissed=dismissed, offset=offset, limit=limit)]

@@ -110,6 +110,19 @@ def test_reports_are_whole_and_keep_text_as_text(store, scenes, tmp_path):
         assert "data:image/jpeg" in page or "<polyline" in page
 
 
+def test_a_report_or_a_drawing_replaces_only_its_own_kind(store, scenes, tmp_path):
+    query, other = scenes / "blobs/0.jpg", save(scene(1), tmp_path / "photo.png")
+    before = other.read_bytes()
+    for command, own in (
+        (["search", query, "--store", store, "--report"], "page"),
+        (["explain", query, "--output"], "drawing.png"),
+    ):
+        refused = run(*command, other)
+        assert (refused.returncode, other.read_bytes()) == (2, before)
+        assert "photo.png exists" in refused.stderr
+        assert [run(*command, tmp_path / own).returncode for _ in range(2)] == [0, 0]
+
+
 def test_labels_outside_the_locale_are_shown(store, scenes):
     answer("label", scenes / "blobs", "--as", "海", "--no-fit", "--store", store)
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

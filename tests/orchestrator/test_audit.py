@@ -12,7 +12,7 @@ from edits import BURSTS, cropped
 from faults import InProcess
 from flaws import FLAWS, LOOKALIKES
 from pictures import photo, save, scene, write_scenes
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from scenedex import Collection, Filter, ScenedexError
 from scenedex.curate.audit import outliers
@@ -88,6 +88,45 @@ def test_each_flaw_gets_its_issue_and_no_lookalike_does(collection, source):
     [tiny] = collection.findings(Filter(issue="tiny"))
     assert 0.5 < tiny.score < 1
     assert "32x32" in tiny.reason
+
+
+def test_a_border_hides_no_flaw_and_a_dark_theme_is_none(collection, source):
+    china, terminal = photo().resize((384, 256)), Image.new("RGB", (1920, 1080), (30, 30, 36))
+    ImageDraw.Draw(terminal).text((90, 90), "the total is due within thirty days\n" * 20, "#ccc", font_size=16)
+    images = {
+        "dark": ImageOps.expand(dimmed(china, 0.12), 10, "white"),
+        "soft": ImageOps.expand(china.filter(ImageFilter.GaussianBlur(4)), (0, 40), "black"),
+        "framed": ImageOps.expand(china, 200, "black"),
+        "terminal": terminal,
+    }
+    audited(collection, source, ordinary(12) | images)
+    assert issues(collection, OF_PICTURES - {"grey"}) == {"dark": ["dark"], "soft": ["blurry"]}
+
+
+def test_a_label_of_night_scenes_is_not_dark(collection, source):
+    images = {f"day/{name}": image for name, image in ordinary(24).items()} | {"day/dim": dimmed(scene(50))}
+    images |= {f"night/{seed}": dimmed(scene(seed)) for seed in range(60, 70)}
+    report = audited(collection, source, images, labels="folders")
+    assert issues(collection, OF_PICTURES) == {"dim": ["dark"]}
+    assert report.skipped["dark"] == "it is usual for 'night'"
+
+
+def test_images_that_no_audit_has_seen_do_not_pass_for_sound(collection, source, caplog):
+    def told(ask):
+        caplog.clear()
+        ask(Collection(collection._workspace.log().objects.address.url))
+        return caplog.messages
+
+    files = write_scenes(source, 3)
+    collection.ingest(source, fit=False, features="paper")
+    assert told(Collection.findings) == ["no audit has seen 3 images; run `scenedex audit`"]
+    assert told(lambda each: each.list(Filter(cluster=1))) == ["no image is in a cluster; run `scenedex clusters`"]
+    collection.audit()
+    assert told(Collection.findings) == []
+    files[0].rename(source / "moved.jpg")
+    save(scene(9), files[1])
+    collection.ingest(source, fit=False, prune=True)
+    assert told(lambda each: each.list(Filter(issue="dark"))) == ["no audit has seen 2 images; run `scenedex audit`"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from edits import BURSTS, COPIES, LIGHT_EDITS, PARTIAL_EDITS, WHOLE_EDITS, jpeg, scaled, watermarked
 from pictures import photo, save, scene, with_exif, write_scenes
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from product import shared, upload
 
 from scenedex import Collection, Filter, ScenedexError
@@ -341,3 +341,13 @@ def test_edits_of_real_photos_are_found(collection, source):
     assert all(len({name.partition("-")[0] for name in names}) == 1 for names in found)
     grouped = sum(len(names) - 1 for names in found if any("original" in name for name in names))
     assert grouped >= 0.97 * len(originals) * len(edits)
+
+
+@pytest.mark.parametrize(("size", "gain", "border"), [((240, 160), 1, (380, 420)), ((384, 256), 0.1, 10)])
+def test_a_shared_border_relates_no_pictures(collection, source, size, gain, border):
+    for seed in range(8):
+        framed = ImageOps.expand(scene(seed, "blobs", size).point(lambda level: level * gain), border, "white")
+        save(framed, source / f"{seed}.jpg", quality=92)
+    write(source, smaller=jpeg(scaled(framed, 0.8)))
+    collection.ingest(source, fit=False)
+    assert groups(collection, similar=True) == [[("7.jpg", "keeper"), ("smaller.jpg", "copy")]]

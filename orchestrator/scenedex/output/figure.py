@@ -1,6 +1,7 @@
 """One picture of every step that the two papers draw."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -54,9 +55,22 @@ def explain(image: Location, output: Location, settings: CornerSettings | None =
         "Mean-shift regions": painted,
         f"{len(points)} Harris corners": marked,
     }
+    sheet = _sheet(panels)
+    if os.path.lexists(output) and _size_of(output) not in (sheet.size, (0, 0)):
+        raise UsageError(f"{os.fspath(output)} exists, and `explain` did not draw it; name another output")
     with replacing(output) as temporary:
-        _sheet(panels).save(temporary)
+        sheet.save(temporary)
     return len(points)
+
+
+def _size_of(file: Location) -> tuple[int, int] | None:
+    """An image file's width and height, and zeros for an empty file."""
+    with suppress(OSError):
+        if not os.path.getsize(file):
+            return 0, 0
+        with Image.open(file) as image:
+            return image.size
+    return None
 
 
 def _stretched(values: Array) -> Array:

@@ -1,8 +1,10 @@
 """Self-contained HTML pages. Jinja escapes every name and label."""
 
 import base64
+import os
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -14,7 +16,7 @@ from scenedex.output.exports import replacing
 from scenedex.query.subjects import subjects
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.issues import ISSUES
-from scenedex_storage.errors import ScenedexError
+from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_workers.search.results import SearchResult, Subject
 
 if TYPE_CHECKING:
@@ -95,9 +97,21 @@ def write_page(file: Location, template: str, collection: "Collection", **values
                 )
         return stored(query)
 
+    if os.path.lexists(file) and not _is_page(file):
+        raise UsageError(f"{os.fspath(file)} exists and is no web page; give the report a name such as report.html")
     page = _templates.get_template(template).render(stored=stored, outside=outside, **values)
     with replacing(file) as temporary:
         temporary.write_text(unicode_only(page), encoding="utf-8")
+
+
+def _is_page(file: Location) -> bool:
+    """Whether a report may replace it. A forgotten name must not cost the photo that follows `--report`."""
+    if Path(file).suffix.lower() in (".html", ".htm"):
+        return True
+    if os.path.isfile(file):
+        with suppress(OSError), open(file, "rb") as opened:
+            return opened.read(15) in (b"", b"<!doctype html>")
+    return False
 
 
 def _data_url(jpeg: bytes) -> str:

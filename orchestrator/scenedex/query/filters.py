@@ -7,7 +7,9 @@ import numpy as np
 
 from scenedex.ingest.sources.listing import as_stored
 from scenedex.workspace import Workspace
+from scenedex_storage.catalog.edits import count_images
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.findings import count_unaudited
 from scenedex_storage.errors import UsageError
 
 
@@ -23,6 +25,16 @@ def resolve(workspace: Workspace, filter: Filter | None, **conditions: str | Non
             workspace.watcher.tell(
                 f"{undated:,} images have no date and are left out; the next ingest of their source gives them one"
             )
+    if filter.issue:
+        tell_of_unaudited(workspace)
+    if filter.cluster and np.isnan(workspace.log().catalog.attribute("cluster")).all():
+        workspace.watcher.tell("no image is in a cluster; run `scenedex clusters`")
     if filter.under is None:
         return filter
     return replace(filter, under=as_stored(lambda: workspace.log().catalog, [filter.under])[0])
+
+
+def tell_of_unaudited(workspace: Workspace) -> None:
+    """An image without a finding would else pass for a sound one."""
+    if count := count_unaudited(workspace.log().catalog):
+        workspace.watcher.tell(f"no audit has seen {count_images(count)}; run `scenedex audit`")

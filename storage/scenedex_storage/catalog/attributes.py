@@ -89,6 +89,7 @@ OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or (
     "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.
     "carried": np.dtype("?"),  # `given` was taken over in that way.
     "split": TEXT,
+    "audited": np.dtype("<u8"),  # The content that it had at the last audit.
 }
 
 # One issue of one file, and what that rests on. `issue` is one of `issues.NUMBERS`.

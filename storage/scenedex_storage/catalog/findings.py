@@ -59,12 +59,26 @@ def new_findings(
     return rows
 
 
-def store_findings(log: Log, findings: Sequence[Array]) -> None:
-    """Replace the stored findings."""
+def store_findings(log: Log, findings: Sequence[Array], audited: Catalog) -> None:
+    """Replace the stored findings, and record that the images of the snapshot `audited` were checked."""
     rows = np.concatenate([np.empty(0, FINDING), *findings])
     rows = rows[np.lexsort((rows["id"], rows["issue"]))]
-    entry = Entry(findings={name: np.ascontiguousarray(rows[name]) for name in FINDING.names or ()})
-    commit_counted(log, lambda catalog: (not (catalog.findings and np.array_equal(_stored(catalog), rows)), entry))
+    table = {name: np.ascontiguousarray(rows[name]) for name in FINDING.names or ()}
+    images = audited.records(audited.positions(), "id", "hash")
+
+    def edit(catalog: Catalog) -> tuple[int, Entry]:
+        positions = catalog.find(images["id"])
+        new = images[(positions >= 0) & (catalog.files.at("audited", positions) != images["hash"])]
+        changed = len(new) or not (catalog.findings and np.array_equal(_stored(catalog), rows))
+        return changed, Entry(files={"id": new["id"].copy(), "audited": new["hash"].copy()}, findings=table)
+
+    commit_counted(log, edit)
+
+
+def count_unaudited(catalog: Catalog) -> int:
+    """The images that no audit has seen under their present path and with their present bytes."""
+    images = catalog.positions()
+    return int((catalog.attribute("audited", images) != catalog.attribute("hash", images)).sum())
 
 
 def current(catalog: Catalog) -> Current:

@@ -12,6 +12,7 @@ from scenedex_workers.duplicates.pictures import Loaded
 from scenedex_workers.duplicates.records import Verdict
 from scenedex_workers.vision import warps
 from scenedex_workers.vision.alignment import Alignment, align
+from scenedex_workers.vision.borders import within_border
 from scenedex_workers.vision.surroundings import Surroundings, surroundings
 
 # These were chosen on the benchmark's tuning photos and edits.
@@ -28,6 +29,7 @@ _REST = 0.15  # The least share of the blocks that have texture and lie outside 
 _ONE_SIZE = 0.7  # Up to this ratio of areas, a rest that disagrees has more likely moved.
 _VISIBLY_OTHER = 0.97  # The share below which thumbnails may settle that two pictures have other content.
 _UPRIGHT = 0.012  # The sine of the angle up to which a picture counts as not tilted.
+_FLAT = 2.0  # Grey levels of deviation, below which there is no picture within a border.
 _ROUGHNESS = 0.025  # How far a proposed warp may be off, as a share of a side.
 
 _OTHER_SHOT = "it is another shot, or has other content"
@@ -48,7 +50,7 @@ def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignme
     if not found or found.agreeing.sum() < _FEWEST_BLOCKS:
         return Verdict(), None
     part = _pasted_part(found)
-    if found.share < _RELATED and not part:
+    if (found.share < _RELATED and not part) or _share_only_a_border(first.sharpest, second.sharpest, found.warp):
         return Verdict(), None
     around = surroundings(first.sharpest, warps.inverse(found.warp)), surroundings(second.sharpest, found.warp)
     same_frame = set(around) <= {Surroundings.NONE, Surroundings.PLAIN} and warps.lean(found.warp) < _UPRIGHT
@@ -64,6 +66,20 @@ def judge(first: Loaded, second: Loaded, rough: Array) -> tuple[Verdict, Alignme
     if _is_one_picture(found, _ONE_PICTURE):
         return _by_surroundings(*around), found
     return Verdict("similar", _OTHER_SHOT), found
+
+
+def _share_only_a_border(first: Array, second: Array, warp: Array) -> bool:
+    """Whether two pictures differ within their borders, whose straight edges alone can make them agree."""
+    if not (inner := within_border(first)):
+        first, second, warp, inner = second, first, warps.inverse(warp), within_border(second)
+    if not inner or first[inner].std() < _FLAT:
+        return False
+    rows, columns = inner
+    box = np.array([columns.start, rows.start, columns.stop, rows.stop]) / (first.shape[::-1] * 2)
+    found = align(np.ascontiguousarray(first[inner]), second, warps.composed(warps.onto(box), warp))
+    if not found or not found.agreeing[1:-1, 1:-1].any():  # The outermost blocks may show a second border.
+        return True
+    return found.share < _RELATED and not _pasted_part(found)
 
 
 def _pasted_part(found: Alignment) -> Alignment | None:

@@ -11,8 +11,10 @@ from scenedex_workers.extract.views import Views
 from scenedex_workers.media import metadata
 from scenedex_workers.media.decoding import Picture, decode
 from scenedex_workers.vision import quality
+from scenedex_workers.vision.borders import within_border
 from scenedex_workers.vision.resizing import SIDE, fit_within
 
+_FLAT = 5  # Levels of contrast. With no more within a border, the rectangle is itself the picture, as on a flag.
 _ENLARGED = 1.2  # A thumbnail that was enlarged by more is too soft to tell its picture's sharpness.
 
 _MEASURES: dict[str, Callable[[Picture], str | float | None]] = {
@@ -42,12 +44,13 @@ def measure_pixels(views: Views, alpha: Array | None = None) -> dict[str, float 
     if alpha is not None:  # A white logo does not show on the white that it is put on.
         step = max(max(alpha.shape) // SIDE, 1)
         contrast = max(contrast, quality.contrast(np.array(alpha[::step, ::step], order="C")))
-    return {
-        **quality.tones(rgb, gray),
-        "margin": quality.plain_margin(gray),
-        "contrast": contrast,
-        "sharpness": quality.sharpness(gray),
-    }
+    tones = quality.tones(rgb, gray)
+    if inner := within_border(gray):  # Its tone and its sharp edge would hide the picture's flaws.
+        gray = np.ascontiguousarray(gray[inner])
+        tones = quality.tones(rgb[inner], gray) | {"colour": tones["colour"]}
+        if (within := quality.contrast(gray)) > _FLAT:
+            contrast = within
+    return {**tones, "margin": quality.plain_margin(gray), "contrast": contrast, "sharpness": quality.sharpness(gray)}
 
 
 def measure_thumbnail(thumbnail: bytes, long_side: int) -> dict[str, float | None]:

@@ -12,12 +12,16 @@ import numpy as np
 from scenedex.curate.audit.distributions import distribution
 from scenedex.curate.audit.records import Distribution
 from scenedex_storage.catalog.findings import new_findings
+from scenedex_storage.catalog.issues import NUMBERS
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format.columns import Array
 
 _FEWEST = 5  # Images. Fewer say nothing of the exposure or the sharpness that is usual.
+_FEWEST_OF_LABEL = 10  # Images. From this many on, a label can have an exposure of its own, as night and snow do,
+_LABEL_SHARE = 2 / 3  # if this share of them has it.
 _PLAIN_MARGIN = 0.95  # From this share on, a picture lies on a plain ground, as a page or a product does.
 _VISIBLE = 60  # Levels of contrast at which what lies on a black ground is well lit.
+_PANEL = 16  # Level from which a plain ground is drawn, as in a dark theme, and no unlit one.
 _GREY = 8  # Levels between channels. JPEG's noise stays below, and the palest colour photo had 34.
 _GREY_SHARE = 0.3  # From this share of grey images on, grey is usual.
 
@@ -59,8 +63,11 @@ class _Check:
     name: str = ""
 
 
-def picture_findings(catalog: Catalog) -> tuple[list[Array], list[Distribution]]:
-    """The findings, and the distributions of the measures behind them. The collection must have an image."""
+def picture_findings(catalog: Catalog) -> tuple[list[Array], list[Distribution], dict[str, str]]:
+    """The findings, the distributions of the measures behind them, and for an issue the labels that it spares.
+
+    The collection must have an image.
+    """
     images = catalog.positions()
     findings, distributions = [], []
     flagged: dict[str, Array] = {}
@@ -76,7 +83,22 @@ def picture_findings(catalog: Catalog) -> tuple[list[Array], list[Distribution]]
             distributions.append(
                 distribution(check.name, check.issue, check.values, check.limit, high_is_bad=check.high_is_bad)
             )
-    return findings, distributions
+    spared = {}
+    for issue in ("dark", "bright"):
+        labels = _usual_for(catalog.labels_at(images), flagged[issue])
+        findings = [rows[(rows["issue"] != NUMBERS[issue]) | ~np.isin(rows["label"], labels)] for rows in findings]
+        if len(labels):
+            spared[issue] = "it is usual for " + ", ".join(
+                sorted(repr(catalog.texts[each]) for each in labels.tolist())
+            )
+    return findings, distributions, spared
+
+
+def _usual_for(labels: Array, flagged: Array) -> Array:
+    """The labels of which most images are flagged."""
+    sizes = np.bincount(labels)
+    usual = np.flatnonzero((sizes >= _FEWEST_OF_LABEL) & (np.bincount(labels, flagged) >= _LABEL_SHARE * sizes))
+    return np.asarray(usual[usual != 0])
 
 
 def _tone_checks(catalog: Catalog, images: Array) -> Iterator[_Check]:
@@ -99,20 +121,20 @@ def _tone_checks(catalog: Catalog, images: Array) -> Iterator[_Check]:
         reason=lambda at: f"even its sharpest edges are soft: its sharpness is {sharpness[at]:.2f}",
     )
 
-    highlights = measure("highlights")
+    highlights, shadows = measure("highlights"), measure("shadows")
     light = np.sqrt(luminance * highlights)  # A lit subject on a dark ground has a low mean, and bright highlights.
     yield _Check(
         issue="dark",
         name="Light, from 0 to 255",
         values=light,
         limit=_LIGHT.among(light),
-        exempt=on_plain_ground & (contrast >= _VISIBLE),
+        exempt=on_plain_ground & ((contrast >= _VISIBLE) | (shadows >= _PANEL)),
         reason=lambda at: (
             f"its mean brightness is {luminance[at] / 255:.0%}, and its highlights {highlights[at] / 255:.0%}"
         ),
     )
 
-    clipped, shadows = np.where(blank, np.nan, measure("clipped")), measure("shadows")
+    clipped = np.where(blank, np.nan, measure("clipped"))
     unburnt = 1 - clipped * (measure("midtones") / 255) ** 2  # White around a well exposed subject counts for little.
     yield _Check(
         issue="bright",

@@ -28,12 +28,11 @@ _ODDS = 20
 def audit(workspace: Workspace) -> AuditReport:
     log = workspace.log()
     if not len(log.catalog.positions()):
-        store_findings(log, [])
+        store_findings(log, [], log.catalog)
         return _report(log.catalog, {}, [])
-    skipped: dict[str, str] = {}
     with workspace.dispatcher() as dispatcher:
         log.retrying(lambda: measure_missing(log, dispatcher))
-    findings, distributions = picture_findings(catalog := log.catalog)
+    findings, distributions, skipped = picture_findings(catalog := log.catalog)
     if unmeasured := int(are_unmeasured(catalog, catalog.positions()).sum()):
         workspace.watcher.tell(f"{unmeasured:,} images are not checked for blur, exposure or colour; {WAITING}")
     try:
@@ -58,7 +57,7 @@ def audit(workspace: Workspace) -> AuditReport:
     findings += log.retrying(lambda: crossing_findings(log))
     if not has_splits(log.catalog):
         skipped["leak"] = "it takes two splits"
-    store_findings(log, findings)
+    store_findings(log, findings, catalog)
     return _report(log.catalog, skipped, distributions)
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from edits import jpeg
-from pictures import save, scene, write_scenes
+from pictures import photo, save, scene, write_scenes
 from playwright.sync_api import expect, sync_playwright
 from product import held, require_program
 from services import Server, Worker
@@ -105,8 +105,8 @@ def test_labelling_by_keyboard_and_refitting(visit, store, source):
 
 
 def test_ingesting_and_reviewing_duplicates_on_a_phone(visit, tmp_path, source):
-    original = save(scene(0, size=(400, 300)), source / MARKUP / f"{MARKUP}.jpg")
-    save(scene(0, size=(400, 300)).resize((200, 150)), source / "small.jpg")
+    original = save(photo(), source / MARKUP / f"{MARKUP}.jpg")
+    save(photo().reduce(2), source / "small.jpg")
     (source / "bad.jpg").write_text("words")
     page = visit(tmp_path / "store", "", "--root", source)
     page.set_viewport_size({"width": 360, "height": 700})

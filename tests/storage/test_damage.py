@@ -23,7 +23,7 @@ HARMS = {
     "delete": lambda data: None,
 }
 KINDS = ("marker", "head", "covered entry", "entry", "last entry", "checkpoint")
-KINDS += ("shard", "segment", "projection", "classifier")
+KINDS += ("shard", "segment", "corner index", "projection", "classifier")
 
 
 def flipped(data, at):
@@ -66,6 +66,11 @@ def sources(request, lived):
     return request.param
 
 
+def segment_of(store, *, vectors=True):
+    """The corner index lies in the same folder, and has no vectors."""
+    return min(file for file in (store / "segments").iterdir() if (b'"vector"' in file.read_bytes()[:8192]) == vectors)
+
+
 def file_of(store, kind):
     models = sorted((store / "models").iterdir(), key=lambda file: b"review/" in file.read_bytes()[:8192])
     entries = sorted((store / "log").iterdir())
@@ -77,7 +82,8 @@ def file_of(store, kind):
         "last entry": entries[-1],
         "checkpoint": max((store / "checkpoints").iterdir()),
         "shard": max((store / "shards").iterdir(), key=lambda file: file.stat().st_size),
-        "segment": min((store / "segments").iterdir()),
+        "segment": segment_of(store),
+        "corner index": segment_of(store, vectors=False),
         "projection": models[0],
         "classifier": models[1],
     }[kind]
@@ -230,7 +236,7 @@ def test_a_repaired_log_needs_neither_the_damaged_entry_nor_the_checkpoint(lived
 def test_a_segment_that_is_damaged_under_a_running_reader_is_refused(store, column):
     collection = Collection(store)
     collection.search(jpeg(scene(99)))
-    flip_column(file_of_segment := min((store / "segments").iterdir()), column)
+    flip_column(file_of_segment := segment_of(store), column)
     with pytest.raises(ScenedexError, match=f"{file_of_segment.name} is damaged"):
         collection.search(jpeg(scene(99)))
 

@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # Build with EXTRAS=[deep] for deep features.
 ARG EXTRAS=""

@@ -417,7 +417,7 @@ class Collection:
         """
         return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
 
-    def clusters(self, k: int | None = None, *, filter: Filter | None = None) -> List["Cluster"]:
+    def clusters(self, k: int | None = None, *, filter: Filter | None = None) -> List[Cluster]:
         """Divide images into groups that look alike. Each image's cluster is stored, for `Filter(cluster=...)`.
 
         Parameters
@@ -456,7 +456,7 @@ class Collection:
 
     def duplicates(
         self, *, against: Images | None = None, similar: bool = False, filter: Filter | None = None
-    ) -> List["DuplicateGroup"]:
+    ) -> List[DuplicateGroup]:
         """Find identical files, copies of one picture, and edits of it.
 
         Parameters
@@ -478,7 +478,7 @@ class Collection:
         outside = None if against is None else as_list(against)
         return duplicates(self._workspace, resolve(self._workspace, filter), outside, similar=similar)
 
-    def move_duplicates(self, folder: Location, *, similar: bool = False, filter: Filter | None = None) -> "MoveReport":
+    def move_duplicates(self, folder: Location, *, similar: bool = False, filter: Filter | None = None) -> MoveReport:
         """Move the identical files, the copies and the dropped images of each group to a folder. `undo` reverts it.
 
         Each is checked against its keeper just before, passes its label on, and leaves the collection.
@@ -626,7 +626,7 @@ class Collection:
         test_per_class: int | None = None,
         repeats: int = 5,
         seed: int = 0,
-    ) -> "ClassifyEvaluation":
+    ) -> ClassifyEvaluation:
         """Train and test on random splits of the labelled images. The published model is neither used nor changed.
 
         Parameters
@@ -647,7 +647,7 @@ class Collection:
             lambda log: evaluate_classify(log, watcher, features, train_per_class, test_per_class, repeats, seed)
         )
 
-    def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> "SearchEvaluation":
+    def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> SearchEvaluation:
         """Search for each labelled image with `method`, and score its best `k` matches by their labels."""
         from scenedex.model.evaluate import evaluate_search
 

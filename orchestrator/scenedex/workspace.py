@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from scenedex.dispatch.executor import Executor
 from scenedex.dispatch.loop import Dispatcher, Timeouts
@@ -20,8 +20,6 @@ from scenedex_storage.stores.retry import retry_for
 
 if TYPE_CHECKING:
     from scenedex_workers.runtime.broker import Broker
-
-_Result = TypeVar("_Result")
 
 
 class _Opened:
@@ -61,13 +59,13 @@ class Workspace:
         log = self._opened.log = log_of(self.objects())
         return log
 
-    def read(self, reader: Callable[[Log], _Result]) -> _Result:
+    def read[Result](self, reader: Callable[[Log], Result]) -> Result:
         """Run `reader`, and again if another writer replaces an object that it needs."""
         log = self.log()
         return log.retrying(lambda: reader(log))
 
     @property
-    def broker(self) -> "Broker | None":
+    def broker(self) -> Broker | None:
         if self._broker_url and not self._opened.broker:
             from scenedex_workers.runtime.broker import Broker
 

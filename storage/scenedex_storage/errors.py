@@ -49,7 +49,7 @@ class MissingObjectError(ScenedexError):
     """The store has no object with that key."""
 
     @classmethod
-    def in_store(cls, url: str, key: str) -> "MissingObjectError":
+    def in_store(cls, url: str, key: str) -> MissingObjectError:
         return cls(f"{url} has no object {key}; run `scenedex verify --repair`")
 
 

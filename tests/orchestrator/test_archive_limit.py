@@ -3,10 +3,10 @@
 import io
 import tarfile
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pytest
-import zstandard
 from edits import jpeg
 from pictures import scene
 from product import counts, held
@@ -37,7 +37,7 @@ def write_archive(path, fillers):
             entry = tarfile.TarInfo(name)
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
-    path.write_bytes(buffer.getvalue() if path.suffix == ".gz" else zstandard.compress(buffer.getvalue()))
+    path.write_bytes(buffer.getvalue() if path.suffix == ".gz" else zstd.compress(buffer.getvalue()))
     return path
 
 

@@ -4,9 +4,9 @@ import io
 import shutil
 import tarfile
 import zipfile
+from compression import zstd
 
 import pytest
-import zstandard
 from edits import jpeg
 from pictures import scene, write_scenes
 from product import blocks, counts, held, upload
@@ -28,7 +28,7 @@ def test_every_form_gives_the_folders_features(form, scenes, built, collection, 
     if form == "zst":
         plain = shutil.make_archive(source.parent / "all", "tar", scenes)
         with open(plain, "rb") as file:
-            (source / "all.tar.zst").write_bytes(zstandard.compress(file.read()))
+            (source / "all.tar.zst").write_bytes(zstd.compress(file.read()))
     elif form != "s3":
         shutil.make_archive(source / "all", form.split()[0], scenes)
     if "s3" in form:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on first use, and keep the machine code on disk.
 
     numba keeps it beside the source, or in the user's cache folder where the install is read-only.
@@ -20,4 +18,4 @@ def kernel(function: _Function) -> _Function:
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # numba found no folder that it can write to.
             compiled.enable_caching()
-    return cast(_Function, compiled)
+    return cast(Function, compiled)

@@ -29,7 +29,7 @@ def audit(
         _show_audit(found)
 
 
-def _show_audit(found: "AuditReport") -> None:
+def _show_audit(found: AuditReport) -> None:
     terminal.table(
         ("issue", "images", "meaning"), [(name, count, ISSUES[name]) for name, count in found.issues.items()]
     )

@@ -65,7 +65,7 @@ def duplicates(
             duplicates_page(report, opened, groups)
 
 
-def _show_groups(groups: Sequence["DuplicateGroup"]) -> None:
+def _show_groups(groups: Sequence[DuplicateGroup]) -> None:
     for group in groups:
         terminal.line(f"{group.kind}: {group.query}" if group.query else f"{group.kind}:")
         for image in group.images:
@@ -83,7 +83,7 @@ def _show_groups(groups: Sequence["DuplicateGroup"]) -> None:
     terminal.line(total)
 
 
-def _show_move(report: "MoveReport", json: bool) -> None:
+def _show_move(report: MoveReport, json: bool) -> None:
     show = terminal.say if json else terminal.advise
     undo = "; `scenedex undo` moves them back" if report.moved else ""
     show(f"{report.moved:,} moved to {report.folder} ({report.size:,} bytes){undo}")

@@ -40,7 +40,7 @@ def clusters(
             clusters_page(report, opened, found)
 
 
-def _show_clusters(found: Sequence["Cluster"]) -> None:
+def _show_clusters(found: Sequence[Cluster]) -> None:
     if not found:
         terminal.line("No images to cluster.")
         return

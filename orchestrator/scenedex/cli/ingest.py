@@ -75,7 +75,7 @@ def ingest(
     show_ingest(report, json)
 
 
-def show_ingest(report: "IngestReport", json: bool) -> None:
+def show_ingest(report: IngestReport, json: bool) -> None:
     for failure in report.failures[:_NAMED]:
         terminal.say(f"failed: {failure.path}: {failure.cause}")
     if report.failed > _NAMED:
@@ -108,7 +108,7 @@ def fit(
         show_model(report)
 
 
-def show_model(model: "FitReport") -> None:
+def show_model(model: FitReport) -> None:
     terminal.line(f"Model: {model.dimensions:,} {model.features} dimensions, fitted on {model.images:,} images")
     if model.classes:
         accuracy = "" if model.accuracy is None else f"; cross-validated accuracy {model.accuracy:.1%}"

@@ -62,7 +62,7 @@ def corner_settings(text: str | None) -> CornerSettings | None:
 
 
 @contextmanager
-def collection(store: str, broker: str | None, workers: int | None = None) -> Iterator["Collection"]:
+def collection(store: str, broker: str | None, workers: int | None = None) -> Iterator[Collection]:
     """The collection, with its progress on standard error."""
     from scenedex.collection import Collection
 

@@ -55,7 +55,7 @@ def search(
     show_matches(found, json)
 
 
-def show_matches(found: Sequence["SearchResult"], json: bool) -> None:
+def show_matches(found: Sequence[SearchResult], json: bool) -> None:
     if _shown_as_json(found, json):
         return
     for result in found:
@@ -122,7 +122,7 @@ def classify(
     show_classes(found, json)
 
 
-def show_classes(found: Sequence["Classification"], json: bool) -> None:
+def show_classes(found: Sequence[Classification], json: bool) -> None:
     if not _shown_as_json(found, json):
         terminal.table(
             ("label", "confidence", "path"),
@@ -162,7 +162,7 @@ def explain(
         terminal.line(f"Wrote {output}, with {found} corners")
 
 
-def _shown_as_json(found: Sequence["SearchResult | Classification"], json: bool) -> bool:
+def _shown_as_json(found: Sequence[SearchResult | Classification], json: bool) -> bool:
     for each in found:
         if each.error:
             terminal.say(f"failed: {each.error}")
@@ -171,7 +171,7 @@ def _shown_as_json(found: Sequence["SearchResult | Classification"], json: bool)
     return json
 
 
-def show_predictions(predictions: Sequence["Prediction"], measure: str, json: bool) -> None:
+def show_predictions(predictions: Sequence[Prediction], measure: str, json: bool) -> None:
     if json:
         terminal.as_json(predictions)
     else:

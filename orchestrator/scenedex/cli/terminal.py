@@ -61,7 +61,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never wrapped or cut, so that a path can be copied."""
     columns = [_cells(column) for column in zip(headings, *rows, strict=True)]
     layout = "".join(f"{{:{max(map(len, column))}}}  " for column in columns[:-1]) + "{}"
-    print("\n".join(map(layout.format, *columns)))
+    print("\n".join(map(layout.format, *columns, strict=True)))
 
 
 def _cells(column: Sequence[Any]) -> Sequence[str]:

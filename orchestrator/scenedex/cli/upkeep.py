@@ -36,7 +36,7 @@ def status(
         _show_status(found)
 
 
-def _show_status(found: "Status") -> None:
+def _show_status(found: Status) -> None:
     features = found.features + (f" ({found.network})" if found.network else "")
     size = f"{found.stored_bytes / 1e6:,.1f} MB"
     terminal.line(f"{found.images:,} images, {found.failed:,} failed files, {features} features, {size}")

@@ -94,5 +94,5 @@ def _described(catalog: Catalog, number: int, positions: Array) -> Cluster:
     used, counts = np.unique(labels[labels != 0], return_counts=True)
     names = {catalog.texts[label]: count for label, count in zip(used.tolist(), counts.tolist(), strict=True)}
     label = max(sorted(names), key=names.__getitem__, default=None)
-    images = list(map(ClusterImage, map(catalog.id, positions.tolist()), catalog.paths(positions)))
+    images = list(map(ClusterImage, map(catalog.id, positions.tolist()), catalog.paths(positions), strict=True))
     return Cluster(number, len(images), label, names[label] if label else 0, images)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from scenedex.dispatch.executor import Executor, Interruption
 from scenedex.progress import Watcher
@@ -18,7 +18,6 @@ from scenedex_storage.format import records
 from scenedex_workers.tasks.messages import Request
 from scenedex_workers.tasks.running import Failure
 
-_Reply = TypeVar("_Reply")
 _POLL = 0.25
 _TELL_AFTER = 2
 _STRIKES = 6
@@ -88,11 +87,11 @@ class Dispatcher:
         for tasks in (self._waiting, self._flying, self._tasks):
             tasks.clear()
 
-    def gather(self, stage: str, requests: Iterable[Request[_Reply]]) -> list[_Reply]:
+    def gather[Reply](self, stage: str, requests: Iterable[Request[Reply]]) -> list[Reply]:
         """The replies to these requests, in their order."""
         requests, replies = list(requests), {}
 
-        def keep(index: int, reply: _Reply) -> None:
+        def keep(index: int, reply: Reply) -> None:
             replies[index] = reply
             self.watcher.progress(stage, len(replies), len(requests))
 

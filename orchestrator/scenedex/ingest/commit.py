@@ -34,11 +34,11 @@ class Batch:
     rows: Array
     found: list[Found]
 
-    def __getitem__(self, indices: Array) -> "Batch":
+    def __getitem__(self, indices: Array) -> Batch:
         return Batch(self.rows[indices], [self.found[index] for index in indices.tolist()])
 
     @classmethod
-    def joined(cls, batches: list["Batch"]) -> "Batch":
+    def joined(cls, batches: list[Batch]) -> Batch:
         return cls(
             np.concatenate([batch.rows for batch in batches]),
             [each for batch in batches for each in batch.found],

@@ -100,7 +100,7 @@ def update_classifier(log: Log, dispatcher: Dispatcher, *, again: bool = False) 
         _run(log, dispatcher, _Fit.fit_classifier)
 
 
-def _run(log: Log, dispatcher: Dispatcher, step: Callable[["_Fit", Catalog], None]) -> None:
+def _run(log: Log, dispatcher: Dispatcher, step: Callable[[_Fit, Catalog], None]) -> None:
     def attempt() -> None:
         fit = _Fit(log, dispatcher)
         try:

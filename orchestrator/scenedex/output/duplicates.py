@@ -13,7 +13,7 @@ HEADINGS = {
 }
 
 
-def notes(image: "Member", group: "DuplicateGroup") -> list[str]:
+def notes(image: Member, group: DuplicateGroup) -> list[str]:
     """What there is to say of a member, besides its kind, its path and its size."""
     said = [image.reason] if image.reason else []
     if image.label:

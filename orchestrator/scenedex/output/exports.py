@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -223,7 +223,7 @@ def _write_parquet(file: Path, columns: dict[str, str], rows: Iterator[tuple[Any
 
     schema, count = pyarrow.schema(columns), 0
     with file.open("wb") as output, pyarrow.parquet.ParquetWriter(output, schema) as writer:
-        while some := list(islice(rows, _STEP)):
+        for some in batched(rows, _STEP, strict=False):
             cells = [
                 [unicode_only(cell) if isinstance(cell, str) else cell for cell in column]
                 for column in zip(*some, strict=True)

@@ -34,12 +34,12 @@ _templates = jinja2.Environment(
 )
 
 
-def contact_sheet(file: Location, collection: "Collection", results: Sequence[SearchResult]) -> None:
+def contact_sheet(file: Location, collection: Collection, results: Sequence[SearchResult]) -> None:
     """Each query beside its matches."""
     write_page(file, "search.html", collection, results=results[:_SECTIONS], total=len(results))
 
 
-def duplicates_page(file: Location, collection: "Collection", groups: Sequence["DuplicateGroup"]) -> None:
+def duplicates_page(file: Location, collection: Collection, groups: Sequence[DuplicateGroup]) -> None:
     """Each group side by side."""
     write_page(
         file,
@@ -53,7 +53,7 @@ def duplicates_page(file: Location, collection: "Collection", groups: Sequence["
     )
 
 
-def audit_page(file: Location, collection: "Collection", result: "AuditReport") -> None:
+def audit_page(file: Location, collection: Collection, result: AuditReport) -> None:
     """Counts, class balance, distributions, and the worst pictures of each issue."""
     labels = sorted(result.labels.items(), key=lambda pair: -pair[1])
     del labels[_LABELS // 2 : -_LABELS // 2]
@@ -61,7 +61,7 @@ def audit_page(file: Location, collection: "Collection", result: "AuditReport") 
     write_page(file, "audit.html", collection, result=result, labels=labels, worst=worst, meanings=ISSUES)
 
 
-def evaluation_page(file: Location, collection: "Collection", result: "ClassifyEvaluation | SearchEvaluation") -> None:
+def evaluation_page(file: Location, collection: Collection, result: ClassifyEvaluation | SearchEvaluation) -> None:
     """The measures, the confusion matrix, precision-recall curves and the worst mistakes."""
     by_recall = sorted(
         range(len(result.labels)), key=lambda at: result.confusion[at][at] / (sum(result.confusion[at]) or 1)
@@ -76,7 +76,7 @@ def evaluation_page(file: Location, collection: "Collection", result: "ClassifyE
     )
 
 
-def write_page(file: Location, template: str, collection: "Collection", **values: Any) -> None:
+def write_page(file: Location, template: str, collection: Collection, **values: Any) -> None:
     def stored(image: str) -> str:
         with suppress(ScenedexError):  # It was removed meanwhile.
             return _data_url(collection.thumbnail(image))

@@ -78,6 +78,7 @@ def infos(catalog: Catalog, positions: Array) -> list[ImageInfo]:
             np.where(labels != 0, givers, np.array(None)).tolist(),
             (names_of(bits) if bits else [] for bits in issues),
             *(_values(catalog, catalog.attribute(name, positions), whole=name == "cluster") for name in _ATTRIBUTES),
+            strict=True,
         )
     )
 

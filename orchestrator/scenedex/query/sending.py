@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 from scenedex.dispatch.inline import Inline
 from scenedex.dispatch.loop import Dispatcher, Task, Timeouts
@@ -16,18 +15,17 @@ from scenedex_storage.format.objects import Address
 from scenedex_workers.search.results import Subject
 from scenedex_workers.tasks.messages import Query
 
-_Reply = TypeVar("_Reply")
 TIMEOUTS = Timeouts(busy=60, no_worker=5)
 _FEW = 600
 _FEW_BYTES = 256 * 2**20
 
 
-def send(
+def send[Reply](
     workspace: Workspace,
     images: list[Image],
-    request: Callable[[Address, Subject], Query[_Reply]],
-    unreadable: Callable[[str, str], _Reply],
-) -> list[_Reply]:
+    request: Callable[[Address, Subject], Query[Reply]],
+    unreadable: Callable[[str, str], Reply],
+) -> list[Reply]:
     """A reply for each image, in order. An unreadable one gets `unreadable(name, message)`, unless all are."""
     objects = workspace.objects()
     address = objects.address
@@ -39,12 +37,12 @@ def send(
     return _send(workspace, images, partial(request, objects.address), unreadable)  # The store was made anew.
 
 
-def _send(
+def _send[Reply](
     workspace: Workspace,
     images: list[Image],
-    request: Callable[[Subject], Query[_Reply]],
-    unreadable: Callable[[str, str], _Reply],
-) -> list[_Reply]:
+    request: Callable[[Subject], Query[Reply]],
+    unreadable: Callable[[str, str], Reply],
+) -> list[Reply]:
     asked = subjects(images)
     if not workspace.broker:
         few, asked = _are_few(asked)
@@ -66,16 +64,16 @@ def _are_few(asked: Iterator[Subject | Unreadable]) -> tuple[bool, Iterator[Subj
     return True, iter(ahead)
 
 
-def _gather(
+def _gather[Reply](
     dispatcher: Dispatcher | Inline,
     asked: Iterable[Subject | Unreadable],
-    request: Callable[[Subject], Query[_Reply]],
-    unreadable: Callable[[str, str], _Reply],
-) -> list[_Reply]:
-    replies: dict[int, _Reply] = {}
+    request: Callable[[Subject], Query[Reply]],
+    unreadable: Callable[[str, str], Reply],
+) -> list[Reply]:
+    replies: dict[int, Reply] = {}
     errors: list[ScenedexError] = []
 
-    def keep(index: int, reply: _Reply) -> None:
+    def keep(index: int, reply: Reply) -> None:
         replies[index] = reply
         dispatcher.watcher.progress("Querying", len(replies), None)
 

@@ -93,7 +93,7 @@ def status(workspace: Workspace, failures: int | None) -> Status:
     )
 
 
-def _cluster_status(broker: "Broker") -> ClusterStatus:
+def _cluster_status(broker: Broker) -> ClusterStatus:
     try:
         workers = [WorkerStatus(beat.name, beat.slots, len(beat.tickets)) for beat in broker.workers()]
         return ClusterStatus(broker.depths(QUEUES), workers)

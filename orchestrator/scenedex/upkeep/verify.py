@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from scenedex.progress import Watcher
 from scenedex_storage.catalog.log import Log, checkpoint_key, entry_key
@@ -13,7 +12,6 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError
 from scenedex_storage.format.objects import HEAD
 
-_Result = TypeVar("_Result")
 _READERS = 4
 
 
@@ -73,8 +71,8 @@ def _link(log: Log, key: str) -> tuple[int, int] | None:
     return None
 
 
-def _each(watcher: Watcher, stage: str, keys: Sequence[str], read: Callable[[str], _Result]) -> Iterator[_Result]:
-    def watched(key: str) -> _Result:
+def _each[Result](watcher: Watcher, stage: str, keys: Sequence[str], read: Callable[[str], Result]) -> Iterator[Result]:
+    def watched(key: str) -> Result:
         watcher.check()
         return read(key)
 

@@ -32,7 +32,7 @@ class Order:
     def writes(self) -> bool:
         return self.kind in ("ingest", "fit")
 
-    def within(self, roots: Sequence[str]) -> "Order":
+    def within(self, roots: Sequence[str]) -> Order:
         """The same with canonical paths. Nothing is said of a path outside the roots, not even whether it exists."""
 
         def allowed(source: str) -> str:

@@ -135,7 +135,7 @@ class Entry:
         return bundle.pack(table, meta, compress=table)
 
     @classmethod
-    def unpack(cls, packed: Bundle, texts: Texts) -> "Entry":
+    def unpack(cls, packed: Bundle, texts: Texts) -> Entry:
         meta, table = packed.meta(_Meta), packed.table()
         numbers = texts.numbers(meta.texts)
         table |= {name: numbers[table[name]] for name in _text_columns(table)}

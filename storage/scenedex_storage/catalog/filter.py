@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from scenedex_storage.format.columns import Array
 
 
-def _under(catalog: "Catalog", path: str) -> "Array":
+def _under(catalog: Catalog, path: str) -> Array:
     return catalog.are_under([path])
 
 
-def _containing(catalog: "Catalog", text: str) -> "Array":
+def _containing(catalog: Catalog, text: str) -> Array:
     wanted = _folded(text)
     return catalog.paths_where(lambda path: wanted in _folded(path))
 
@@ -28,39 +28,39 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _label(catalog: "Catalog", label: str) -> "Array":
+def _label(catalog: Catalog, label: str) -> Array:
     return catalog.texts.equal(catalog.labels, label)
 
 
-def _unlabelled(catalog: "Catalog", _: bool) -> "Array":
+def _unlabelled(catalog: Catalog, _: bool) -> Array:
     return _label(catalog, "")
 
 
-def _split(catalog: "Catalog", split: str) -> "Array":
+def _split(catalog: Catalog, split: str) -> Array:
     return catalog.texts.equal(catalog.attribute("split"), split)
 
 
-def _issue(catalog: "Catalog", issue: str) -> "Array":
+def _issue(catalog: Catalog, issue: str) -> Array:
     from scenedex_storage.catalog.findings import current
 
     passes: Array = current(catalog).issues & 1 << NUMBERS[issue] != 0
     return passes
 
 
-def _cluster(catalog: "Catalog", cluster: int) -> "Array":
+def _cluster(catalog: Catalog, cluster: int) -> Array:
     passes: Array = catalog.attribute("cluster") == cluster
     return passes
 
 
-def _after(catalog: "Catalog", day: str) -> "Array":
+def _after(catalog: Catalog, day: str) -> Array:
     return catalog.days_since(day) >= 0
 
 
-def _before(catalog: "Catalog", day: str) -> "Array":
+def _before(catalog: Catalog, day: str) -> Array:
     return catalog.days_since(day) < 0
 
 
-def _min_side(catalog: "Catalog", pixels: int) -> "Array":
+def _min_side(catalog: Catalog, pixels: int) -> Array:
     return (catalog.attribute("width") >= pixels) & (catalog.attribute("height") >= pixels)
 
 
@@ -128,7 +128,7 @@ class Filter:
     def __bool__(self) -> bool:
         return any(value is not None and value is not False for value in vars(self).values())
 
-    def mask(self, catalog: "Catalog") -> "Array":
+    def mask(self, catalog: Catalog) -> Array:
         """For every file of the catalog, whether it is an image that passes."""
         mask = catalog.are_images(slice(None))
         for field, _, (_, passes) in annotated(Filter):
@@ -136,10 +136,10 @@ class Filter:
                 mask &= passes(catalog, value)
         return mask
 
-    def positions(self, catalog: "Catalog") -> "Array":
+    def positions(self, catalog: Catalog) -> Array:
         return self.mask(catalog).nonzero()[0]
 
-    def check_label(self, catalog: "Catalog") -> None:
+    def check_label(self, catalog: Catalog) -> None:
         """Refuse a label that no image has."""
         if self.label and not Filter(label=self.label).mask(catalog).any():
             raise NotFoundError(f"no image has the label {self.label!r}; `scenedex status` lists the labels")

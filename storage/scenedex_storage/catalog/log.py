@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from scenedex_storage.catalog import format_1
@@ -17,7 +16,6 @@ from scenedex_storage.format import bundle
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.objects import HEAD, Objects
 
-_Result = TypeVar("_Result")
 _FEWEST_ENTRIES = 32
 _ROWS_PER_ENTRY = 2000  # Replaying an entry costs about as much as reading this many rows of a checkpoint.
 
@@ -34,11 +32,11 @@ def checkpoint_key(sequence: int) -> str:
     return f"checkpoints/{sequence:012d}"
 
 
-_logs: "WeakValueDictionary[Objects, Log]" = WeakValueDictionary()
+_logs: WeakValueDictionary[Objects, Log] = WeakValueDictionary()
 _opening = threading.Lock()
 
 
-def log_of(objects: Objects) -> "Log":
+def log_of(objects: Objects) -> Log:
     """The log that this process follows for these objects, up to date. A store that was replaced is read anew."""
     if known := _logs.get(objects):
         with suppress(ReplacedStoreError, DamagedLogError):
@@ -107,7 +105,7 @@ class Log:
 
         self.commit(whole)
 
-    def retrying(self, read: Callable[[], _Result]) -> _Result:
+    def retrying[Result](self, read: Callable[[], Result]) -> Result:
         """Run `read` again if an object that it needed has been replaced and deleted meanwhile."""
         while True:
             sequence = self.catalog.sequence
@@ -144,7 +142,7 @@ class Log:
         """The number and digest of a recent entry. Without it, the loss of the last entries could not be seen."""
         try:
             return Bundle.of(HEAD, self._store.get(HEAD)).meta(tuple[int, int])
-        except (MissingObjectError, DamagedObjectError):
+        except MissingObjectError, DamagedObjectError:
             return None
 
     def write_head(self, sequence: int, digest: int) -> None:
@@ -226,11 +224,11 @@ class Log:
         for sequence in reversed(self.listed("checkpoints")):
             try:
                 checkpoint = self.read(checkpoint_key(sequence))[1]
-            except (MissingObjectError, DamagedObjectError):
+            except MissingObjectError, DamagedObjectError:
                 continue  # A checkpoint only saves time: the log holds everything.
             try:
                 digest = self.read(entry_key(sequence))[0]
-            except (MissingObjectError, DamagedObjectError):
+            except MissingObjectError, DamagedObjectError:
                 digest, self._covered = checkpoint.previous, sequence
             if checkpoint.previous in (0, digest):  # If not, it was left from another history.
                 return Catalog(self._texts).after([(sequence, digest, checkpoint)])

@@ -277,7 +277,7 @@ class Catalog:
         files = files and files | {"path": self._paths.whole()}
         return Entry(change, files, self.contents.whole(), findings=self.findings, previous=self.digest)
 
-    def after(self, entries: Iterable[tuple[int, int, Entry]]) -> "Catalog":
+    def after(self, entries: Iterable[tuple[int, int, Entry]]) -> Catalog:
         """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
         catalog = self
         for sequence, digest, entry in entries:
@@ -294,7 +294,7 @@ class Catalog:
         versions = self.contents["label_version"][self.files[_CONTENT][positions]]
         return np.asarray(versions > self.files["given_version"][positions])
 
-    def _fork(self) -> "Catalog":
+    def _fork(self) -> Catalog:
         fork = copy.copy(self)
         fork.files, fork.contents, fork._by_hash = self.files.fork(), self.contents.fork(), copy.copy(self._by_hash)
         fork.objects, fork._labels = dict(self.objects), None

@@ -105,7 +105,7 @@ class Paths:
         self._bounds = np.zeros(1, np.int64) if bounds is None else bounds
         self._count = count
 
-    def extended(self, paths: Ragged) -> "Paths":
+    def extended(self, paths: Ragged) -> Paths:
         used = int(self._bounds[self._count])
         values = _extended(self._values, used, paths.values)
         return Paths(
@@ -120,7 +120,7 @@ class Paths:
         data = self._values.data
         for first in range(0, len(positions), _STEP):
             some = positions[first : first + _STEP]
-            parts = map(slice, self._bounds[some].tolist(), self._bounds[some + 1].tolist())
+            parts = map(slice, self._bounds[some].tolist(), self._bounds[some + 1].tolist(), strict=True)
             # No path holds a zero byte, and decoding many at once is quicker.
             yield from os.fsdecode(b"\0".join(map(data.__getitem__, parts))).split("\0")
 

@@ -24,7 +24,7 @@ def newest(log: Log, catalog: Catalog, expected: int | None) -> tuple[Edit, Entr
     """The edit that an undo takes back, which must have the id `expected` if that is given."""
     try:
         found, cause = next(_chain(log, catalog), None), ""
-    except (MissingObjectError, DamagedObjectError):
+    except MissingObjectError, DamagedObjectError:
         found, cause = None, ", since the log's record of the last edit is damaged"
     if expected is not None and not cause and expected != (found[0].id if found else 0):
         raise ConflictError("that edit is not the newest, so nothing was undone; look at the history again")

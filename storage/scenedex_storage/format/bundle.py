@@ -5,19 +5,18 @@ docs/store.md describes the layout. Reading a bundle runs no code from it.
 
 import struct
 from collections.abc import Callable, Container, Iterable, Mapping
+from compression import zstd
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 import xxhash
-import zstandard
 
 from scenedex_storage.errors import DamagedObjectError
 from scenedex_storage.format import records
 from scenedex_storage.format.columns import Array, Ragged, Table
 
-_Meta = TypeVar("_Meta")
 MAGIC = b"SCENEDEX"
 _LEAD = struct.Struct("<8sQQ")  # magic, header length, header checksum
 LEAD_BYTES = _LEAD.size
@@ -56,9 +55,9 @@ def pack(table: Mapping[str, Any], meta: Any = None, *, compress: Container[str]
             arrays[name + _CHECKSUMS] = _row_checksums(value)
         for key, array in arrays.items():
             data: Any = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-            if zstd := name in compress:
-                data = zstandard.compress(data, 1)
-            columns[key] = _Column(array.dtype.str, array.shape, offset, len(data), zstd, checksum(data))
+            if compressed := name in compress:
+                data = zstd.compress(data, 1)
+            columns[key] = _Column(array.dtype.str, array.shape, offset, len(data), compressed, checksum(data))
             pieces += [data, bytes(-len(data) % _ALIGNMENT)]
             offset += len(data) + len(pieces[-1])
     header = records.dump(_Header(meta, columns)).encode()
@@ -96,7 +95,7 @@ class Bundle:
         self._header = records.load(header, _Header)
 
     @classmethod
-    def of(cls, name: str, data: bytes | memoryview) -> "Bundle":
+    def of(cls, name: str, data: bytes | memoryview) -> Bundle:
         view = memoryview(data)
         return cls(name, lambda offset, length: view[offset : offset + length])
 
@@ -104,7 +103,7 @@ class Bundle:
     def names(self) -> list[str]:
         return [name for name in self._header.columns if not name.endswith((_BOUNDS, _CHECKSUMS))]
 
-    def meta(self, kind: type[_Meta]) -> _Meta:
+    def meta[Meta](self, kind: type[Meta]) -> Meta:
         return msgspec.convert(self._header.meta, kind)
 
     def table(self, names: Iterable[str] | None = None) -> Table:
@@ -138,7 +137,7 @@ class Bundle:
         data = self._read(self._start + column.offset, column.length)
         if len(data) != column.length or checksum(data) != column.checksum:
             raise self._damage()
-        return np.frombuffer(zstandard.decompress(data) if column.zstd else data, column.dtype).reshape(column.shape)
+        return np.frombuffer(zstd.decompress(data) if column.zstd else data, column.dtype).reshape(column.shape)
 
     def _damage(self) -> DamagedObjectError:
         return DamagedObjectError(f"the object {self._name} is damaged; run `scenedex verify --repair`")

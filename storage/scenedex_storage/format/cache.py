@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import platformdirs
 
@@ -18,7 +18,6 @@ from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.columns import Table
 from scenedex_storage.stores.protocol import Store
 
-_Value = TypeVar("_Value")
 _FOLDERS = ("models", "segments")
 
 
@@ -42,7 +41,7 @@ class Cache:
         self._mapped: dict[str, _Mapped] = {}
         self._loading = threading.Lock()
 
-    def get(self, keys: Sequence[str], parse: Callable[[Bundle, Table], _Value]) -> list[_Value]:
+    def get[Value](self, keys: Sequence[str], parse: Callable[[Bundle, Table], Value]) -> list[Value]:
         """What `parse` makes of each object and its columns. It is called once for an object."""
         found = [self._mapped.get(key) for key in keys]
         if all(each and each.is_unchanged() for each in found):

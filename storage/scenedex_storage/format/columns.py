@@ -28,7 +28,7 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def __getitem__(self, positions: Array) -> "Ragged":
+    def __getitem__(self, positions: Array) -> Ragged:
         starts = self.bounds[positions]
         lengths = self.bounds[positions + 1] - starts
         bounds = _bounds(lengths)

@@ -2,11 +2,9 @@
 
 import json
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-
-_Record = TypeVar("_Record")
 
 
 def dump(record: Any) -> str:
@@ -18,5 +16,5 @@ def dump(record: Any) -> str:
     return json.dumps(msgspec.to_builtins(record), separators=(",", ":"))
 
 
-def load(text: str | bytes, kind: type[_Record]) -> _Record:
+def load[Record](text: str | bytes, kind: type[Record]) -> Record:
     return msgspec.convert(json.loads(text), kind)

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TypeVar
 from xml.etree.ElementTree import ParseError
 
 import urllib3
@@ -17,7 +16,6 @@ from scenedex_storage.stores.s3_faults import Faults
 from scenedex_storage.stores.s3_settings import Settings, find_keys
 from scenedex_storage.stores.s3_transport import ErrorResponse, Transport, has_no_length
 
-_Result = TypeVar("_Result")
 _PAGE = 1000  # The most keys that S3 lists in one reply.
 
 
@@ -137,7 +135,7 @@ class Bucket:
             raise UsageError(f"{error}; check {names.endpoint} and {names.region}") from None
         self._region = region
 
-    def _request(self, key: str, call: Callable[[], _Result], *, one_object: bool = False) -> _Result:
+    def _request[Result](self, key: str, call: Callable[[], Result], *, one_object: bool = False) -> Result:
         where, region = f"s3://{self.name}/{key}", self._region
         try:
             try:

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
 
 from scenedex_storage.errors import UnavailableError
 from scenedex_storage.stores.protocol import Store, StoredObject
 
-_Result = TypeVar("_Result")
 _PAUSE = 0.25
 _waiting: ContextVar[tuple[float, Callable[[str], None]]] = ContextVar("waiting", default=(2.0, lambda _: None))
 
@@ -25,7 +23,7 @@ def retry_for(seconds: float, tell: Callable[[str], None] = lambda _: None) -> I
         _waiting.reset(token)
 
 
-def with_retries(call: Callable[[], _Result]) -> _Result:
+def with_retries[Result](call: Callable[[], Result]) -> Result:
     """Repeat `call` while it raises UnavailableError, for as long as the enclosing `retry_for` allows.
 
     The wait counts from the first failure, since a transfer can be cut after it has run for longer than that.

@@ -43,7 +43,7 @@ class Settings:
     token: str = field(repr=False)
 
     @classmethod
-    def read(cls, *, for_store: bool = False) -> "Settings":
+    def read(cls, *, for_store: bool = False) -> Settings:
         """For the store, variables that start `SCENEDEX_STORE_` come before those that start `AWS_`."""
         prefixes = (_STORE, _AWS) if for_store else (_AWS,)
 
@@ -104,7 +104,7 @@ class Keys(Provider):
     def retrieve(self) -> Credentials:
         try:
             keys = self._provider.retrieve()
-        except (ValueError, KeyError, configparser.Error):
+        except ValueError, KeyError, configparser.Error:
             raise self._failure(f"there are no usable keys in {self.origin}; {self._remedy}") from None
         except urllib3.exceptions.HTTPError:
             raise UnavailableError(f"the service that gives out {self.origin} does not answer") from None

@@ -70,7 +70,7 @@ class FramePair:
     def is_exact(self) -> bool:
         """Whether the shared area has the same pixels."""
         ours, theirs = self.at_one_size
-        return not self.is_resized and len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+        return not self.is_resized and len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs, strict=True))
 
     @cached_property
     def shows_more(self) -> tuple[bool, bool]:
@@ -167,4 +167,4 @@ class FramePair:
         shrinking = max((self.sizes[0] / self.sizes[1]).max(), (self.sizes[1] / self.sizes[0]).max())
         text_peak = _TEXT_PEAK / shrinking
         outlier, peak = (_TEXT_OUTLIER, text_peak) if self.is_text else (_OUTLIER, _PEAK)
-        return difference.outlier > outlier or difference.peak > peak or difference.text_peak > text_peak
+        return bool(difference.outlier > outlier or difference.peak > peak or difference.text_peak > text_peak)

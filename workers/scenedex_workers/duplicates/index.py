@@ -35,7 +35,7 @@ class Part:
     postings: Postings
 
     @classmethod
-    def of(cls, table: Table) -> "Part":
+    def of(cls, table: Table) -> Part:
         return cls(table["hash"], Postings(*(table[field.name] for field in fields(Postings))))
 
 

@@ -105,7 +105,7 @@ def _by_files(first: Loaded, second: Loaded, found: Alignment) -> Verdict:
     if (ours := first.file()) and (theirs := second.file()):
         try:
             return compare_files(ours, theirs, warp)
-        except (UnreadableImageError, MemoryError):
+        except UnreadableImageError, MemoryError:
             return _by_thumbnails(first, second, warp, "a file cannot be decoded in full")
     return replace(_by_thumbnails(first, second, warp, "a file is out of reach"), unconfirmed=True)
 

@@ -76,7 +76,7 @@ class Verdict:
             return (second if self.preference > 0 else first) + self.difference.removeprefix("one")
         return self.difference
 
-    def reversed(self) -> "Verdict":
+    def reversed(self) -> Verdict:
         return replace(
             self, preference=0 - self.preference, first_covers=self.second_covers, second_covers=self.first_covers
         )

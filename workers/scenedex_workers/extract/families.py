@@ -25,44 +25,44 @@ SETS = ("paper", "rich", "deep")
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str  # With its version, which must rise whenever the blocks would differ.
-    settings: Callable[["Recipe"], str] | None = None
+    settings: Callable[[Recipe], str] | None = None
     stored_by: tuple[str, ...] = SETS
     describes: tuple[str, ...] = ()  # The feature sets whose descriptor it is part of.
     indexed: bool = False  # Segments need it, whatever the feature set.
     optional: bool = False  # It is computed with the others, and no file is read again for it alone.
-    prepare: Callable[["Recipe"], object] = lambda _: None  # Runs before any picture, so that its errors blame none.
-    compute: Callable[["Views", "Recipe"], Blocks]
-    join: Callable[[list[Array], "Recipe"], Any] = lambda rows, _: np.stack(rows)  # Pictures' blocks to a column.
+    prepare: Callable[[Recipe], object] = lambda _: None  # Runs before any picture, so that its errors blame none.
+    compute: Callable[[Views, Recipe], Blocks]
+    join: Callable[[list[Array], Recipe], Any] = lambda rows, _: np.stack(rows)  # Pictures' blocks to a column.
 
-    def name_in(self, recipe: "Recipe") -> str:
+    def name_in(self, recipe: Recipe) -> str:
         return f"{self.name},{self.settings(recipe)}" if self.settings else self.name
 
 
-def _thumbnail(views: "Views", _: "Recipe") -> Blocks:
+def _thumbnail(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.media.thumbnails import encode
 
     return {"jpeg": np.frombuffer(encode(views.small), np.uint8)}
 
 
-def _corner_settings(recipe: "Recipe") -> str:
+def _corner_settings(recipe: Recipe) -> str:
     corners = recipe.corners
     return f"{corners.working_size},{corners.spatial:g},{corners.colour:g},{corners.min_region}"
 
 
-def _corners(views: "Views", recipe: "Recipe") -> Blocks:
+def _corners(views: Views, recipe: Recipe) -> Blocks:
     from scenedex_workers.vision.corners import corners
     from scenedex_workers.vision.resizing import SIDE
 
     return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.rgb, recipe.corners)}
 
 
-def _keypoints(views: "Views", _: "Recipe") -> Blocks:
+def _keypoints(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.vision.keypoints import keypoints
 
     return vars(keypoints(views.small_gray))
 
 
-def _patterns(views: "Views", _: "Recipe") -> Blocks:
+def _patterns(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.vision.descriptor import patterns
     from scenedex_workers.vision.packing import pack_counts
 
@@ -70,34 +70,34 @@ def _patterns(views: "Views", _: "Recipe") -> Blocks:
     return blocks | {"counts": pack_counts(blocks["counts"])}
 
 
-def _gist(views: "Views", _: "Recipe") -> Blocks:
+def _gist(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.vision.gist import gist
 
     return {"gist": gist(views.gray).astype(np.float16)}
 
 
-def _gradients(views: "Views", _: "Recipe") -> Blocks:
+def _gradients(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.vision.gradients import gradient_grid
     from scenedex_workers.vision.packing import pack_energy
 
     return {"grid": pack_energy(gradient_grid(views.gray))}
 
 
-def _colour(views: "Views", _: "Recipe") -> Blocks:
+def _colour(views: Views, _: Recipe) -> Blocks:
     from scenedex_workers.vision.colour import colour_histograms
     from scenedex_workers.vision.packing import pack_counts
 
     return {"colours": pack_counts(colour_histograms(views.small))}
 
 
-def _embedder(recipe: "Recipe") -> Any:
+def _embedder(recipe: Recipe) -> Any:
     from scenedex_workers.extract.deep.network import load
 
     assert recipe.network
     return load(recipe.network)
 
 
-def _ragged(rows: list[Array], _: "Recipe") -> Ragged:
+def _ragged(rows: list[Array], _: Recipe) -> Ragged:
     return Ragged.of(rows)
 
 

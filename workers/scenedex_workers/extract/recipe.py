@@ -29,11 +29,11 @@ class Recipe:
             raise UsageError(f"there is no feature set {self.features!r}; choose {', '.join(SETS)}")
 
     @classmethod
-    def of(cls, stored: dict[str, Any] | None) -> "Recipe":
+    def of(cls, stored: dict[str, Any] | None) -> Recipe:
         return msgspec.convert(stored or {}, cls)
 
     @classmethod
-    def of_model(cls, stored: dict[str, Any]) -> "Recipe":
+    def of_model(cls, stored: dict[str, Any]) -> Recipe:
         """A model's recipe, if today's extractors are those that it was fitted with."""
         recipe = cls.of(stored)
         if not recipe.is_stored_as(stored):

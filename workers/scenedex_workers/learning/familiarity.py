@@ -46,7 +46,7 @@ class Familiarity:
     arrays: Blocks
 
     @classmethod
-    def fit(cls, descriptors: Array, variety: Array, labels: Array, projection: Blocks) -> "Familiarity":
+    def fit(cls, descriptors: Array, variety: Array, labels: Array, projection: Blocks) -> Familiarity:
         """From (n, d) training descriptors, and the arrays of the projection that made them."""
         classes = int(labels.max()) + 1
         rows = balanced_sample(labels, min(max(_EXEMPLARS, 4 * classes), _MOST_EXEMPLARS))

@@ -33,7 +33,7 @@ class Vocabulary:
     priors: Array
 
     @classmethod
-    def learn(cls, grids: Array) -> "Vocabulary":
+    def learn(cls, grids: Array) -> Vocabulary:
         generator = np.random.default_rng(0)
         grids = grids[:: len(grids) // 400 + 1]
         each = _PATCHES_TO_LEARN_FROM // len(grids)

@@ -27,7 +27,7 @@ class Problem:
     adjustable: Array
 
     @classmethod
-    def of(cls, values: Array, labels: Array, weights: Array, adjustable: Array) -> "Problem":
+    def of(cls, values: Array, labels: Array, weights: Array, adjustable: Array) -> Problem:
         """Scale the kernel to unit variance, so that one grid of C suits every descriptor."""
         ordered = np.sort(values[:: len(values) // 512 + 1].astype(np.float32), axis=0)
         ranks = np.arange(len(ordered), dtype=np.float32)
@@ -44,5 +44,5 @@ class Problem:
             adjustable=adjustable & varies,
         )
 
-    def subset(self, rows: Array) -> "Problem":
+    def subset(self, rows: Array) -> Problem:
         return replace(self, values=self.values[rows], labels=self.labels[rows])

@@ -44,7 +44,7 @@ class Projection:
     arrays: Blocks
 
     @classmethod
-    def fit(cls, layout: str, sums: Blocks, sample: Blocks) -> "Projection":
+    def fit(cls, layout: str, sums: Blocks, sample: Blocks) -> Projection:
         """Fit PCA from `moments`, and everything else from a sample of the same images."""
         parts = LAYOUTS[layout].parts
         arrays = {
@@ -67,7 +67,7 @@ class Projection:
         )
 
     @classmethod
-    def fit_on(cls, layout: str, blocks: Blocks) -> "Projection":
+    def fit_on(cls, layout: str, blocks: Blocks) -> Projection:
         """Fit on images that are all in memory."""
         count = len(next(iter(blocks.values())))
         sample = np.sort(np.random.default_rng(0).permutation(count)[:SAMPLE])

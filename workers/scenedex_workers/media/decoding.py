@@ -70,12 +70,12 @@ def decode_frame(image: Image.Image, index: int, *, most_pixels: int) -> Picture
 def _naming_the_cause() -> Iterator[None]:
     try:
         yield
-    except (UnreadableImageError, MemoryError):
+    except UnreadableImageError, MemoryError:
         raise
     except UnidentifiedImageError:
         *names, last = (each.name for each in FORMATS)
         raise UnreadableImageError(f"not a {', '.join(names)} or {last} image") from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         most = f"{limits.PIXELS // 10**6} megapixels, or {limits.BASELINE_JPEG_PIXELS // 10**6} for a baseline JPEG"
         raise UnreadableImageError(f"the image is past the limit of {most}") from None
     except Exception as error:  # The decoders have no common error class.

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, JpegImagePlugin, TiffImagePlugin
@@ -16,8 +15,6 @@ from scenedex_workers.vision.planes import Planes, Turn, split_planes
 
 MOST_PIXELS = 26_000_000  # Of a decoded frame, at 3 bytes each. Most cameras' files fit; larger ones are halved.
 _HEADER = 4096  # Bytes, within which WebP and AVIF files say how they are coded.
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +72,7 @@ def open_file(data: bytes) -> ImageFile:
     )
 
 
-def _optional(read: Callable[[Picture], _Value], picture: Picture) -> _Value | None:
+def _optional[Value](read: Callable[[Picture], Value], picture: Picture) -> Value | None:
     with suppress(Exception):  # Good pixels outlive damaged metadata.
         return read(picture)
     return None

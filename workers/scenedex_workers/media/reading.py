@@ -18,13 +18,13 @@ FILE_ERRORS = (OSError, MissingObjectError, ObjectRefusedError, UnreadableImageE
 
 
 @lru_cache(maxsize=16)
-def _bucket(name: str, settings: "Settings") -> "Bucket":
+def _bucket(name: str, settings: Settings) -> Bucket:
     from scenedex_storage.stores.bucket import Bucket
 
     return Bucket(name, settings)
 
 
-def split_url(url: str) -> tuple["Bucket", str]:
+def split_url(url: str) -> tuple[Bucket, str]:
     from scenedex_storage.stores.s3_settings import Settings
 
     name, _, key = url.removeprefix("s3://").partition("/")

@@ -38,7 +38,7 @@ class BrokerAddress:
     tls: dict[str, Any] = field(repr=False)
 
     @classmethod
-    def parse(cls, url: str) -> "BrokerAddress":
+    def parse(cls, url: str) -> BrokerAddress:
         """No message quotes the address: in a malformed one, any part may be a piece of the password."""
         try:
             parts = urlsplit(url.strip())
@@ -98,5 +98,5 @@ def _checked_tls(options: dict[str, Any]) -> dict[str, Any]:
 def _or_else(rule: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         raise UsageError(f"a broker's {rule}") from None

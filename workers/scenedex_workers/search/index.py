@@ -24,7 +24,7 @@ class Example:
     score: Callable[[Array], Array]
 
     @classmethod
-    def of_image(cls, content: int, vector: Array, points: Array, gap_scale: float = 1.0) -> "Example":
+    def of_image(cls, content: int, vector: Array, points: Array, gap_scale: float = 1.0) -> Example:
         return cls(content, vector, points, partial(similarity, gap_scale=gap_scale))
 
 

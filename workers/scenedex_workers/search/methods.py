@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Method:
     compares: Literal["vector", "points"]  # Words and feedback need a vector, and only vectors are ranked again.
-    scorer: Callable[["Segment"], Callable[["Array", int, "Array | None"], tuple["Array", "Array"]]]
+    scorer: Callable[[Segment], Callable[[Array, int, Array | None], tuple[Array, Array]]]
     bounded: bool = True  # Scores are at most 1, which the query's own content gets.
 
 

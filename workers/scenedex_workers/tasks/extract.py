@@ -30,7 +30,7 @@ def extract(request: Extract, objects: Objects) -> Shard:
         return Shard(_describe(request, objects, {})[0], None, None)
     try:
         known = columns.concatenate(list(shards.stream(objects, request.reuse, None))) if request.reuse else {}
-    except (MissingObjectError, DamagedObjectError):
+    except MissingObjectError, DamagedObjectError:
         known = {}
     images, table = _describe(request, objects, known)
     if known and table and (table[shards.HASH] != known[shards.HASH][_good(images)]).any():
@@ -41,7 +41,7 @@ def extract(request: Extract, objects: Objects) -> Shard:
     if request.projection:
         try:
             projection = load_projection(objects, request.projection)
-        except (MissingObjectError, DamagedObjectError):
+        except MissingObjectError, DamagedObjectError:
             pass  # Whatever is left out here is projected when the ingest ends.
         else:
             needed = {name: table[name] for name in shards.of_families(table, request.recipe.indexed_families)}

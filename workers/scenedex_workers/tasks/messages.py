@@ -1,7 +1,7 @@
 """What orchestrators ask of workers, and what they get back. Importing this loads no image code."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from scenedex_storage.format.objects import Address, Ref
 from scenedex_storage.format.shards import Slots
@@ -14,11 +14,9 @@ from scenedex_workers.search.results import BestGuess, Classification, CornerMat
 
 QUEUES = ("ingest", "reduce", "query")
 
-_Reply = TypeVar("_Reply")
-
 
 @dataclass(frozen=True)
-class Request(Generic[_Reply]):
+class Request[Reply]:
     """`tasks.<module>.<function>` serves it. A task that takes longer than `seconds` is stopped."""
 
     queue: ClassVar[str] = "reduce"
@@ -96,7 +94,7 @@ class Solve(Request[Solved]):
 
 
 @dataclass(frozen=True)
-class OverRows(Request[_Reply]):
+class OverRows[Reply](Request[Reply]):
     recipe: Recipe
     projection: str
     where: list[Slots]
@@ -216,7 +214,7 @@ class MeasureThumbnails(Request[list[dict[str, float | None]]]):
 
 
 @dataclass(frozen=True)
-class Compare(OverRows[_Reply]):
+class Compare[Reply](OverRows[Reply]):
     """Compare each row's descriptor with those in `references`, which are objects from `Describe`."""
 
     references: list[str]
@@ -239,7 +237,7 @@ class CompareWithAll(Compare[list[tuple[float, float]]]):
 
 
 @dataclass(frozen=True)
-class OverVectors(Request[_Reply]):
+class OverVectors[Reply](Request[Reply]):
     """Work on the search vectors of some contents. `contents` is an object with their `hash`, and more columns."""
 
     segments: list[str]
@@ -263,7 +261,7 @@ class Sample(OverVectors[list[int]]):
 
 
 @dataclass(frozen=True)
-class Query(Request[_Reply]):
+class Query[Reply](Request[Reply]):
     queue, seconds = "query", 600
     subject: Subject
 

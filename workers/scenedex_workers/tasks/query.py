@@ -1,7 +1,6 @@
 """The query tasks."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from scenedex_storage.catalog.log import Log, log_of
 from scenedex_storage.format.objects import Objects
@@ -10,7 +9,6 @@ from scenedex_workers.search.results import Classification, CornerMatch, SearchR
 from scenedex_workers.search.searcher import Searcher
 from scenedex_workers.tasks import messages
 
-_Reply = TypeVar("_Reply")
 _LOGS_KEPT = 8
 _followed: dict[Objects, Log] = {}  # Keeps the catalogs of the collections that were asked about in memory.
 
@@ -33,11 +31,11 @@ def match_corners(request: messages.MatchCorners, objects: Objects) -> CornerMat
     return _answer(objects, lambda searcher: searcher.match_corners(request.subject, request.image))
 
 
-def _answer(objects: Objects, ask: Callable[[Searcher], _Reply]) -> _Reply:
+def _answer[Reply](objects: Objects, ask: Callable[[Searcher], Reply]) -> Reply:
     return _with_log(objects, lambda log: ask(Searcher(objects, log.catalog)))
 
 
-def _with_log(objects: Objects, read: Callable[[Log], _Reply]) -> _Reply:
+def _with_log[Reply](objects: Objects, read: Callable[[Log], Reply]) -> Reply:
     log = _followed[objects] = log_of(objects)
     if len(_followed) > _LOGS_KEPT:
         _followed.pop(next(iter(_followed)), None)

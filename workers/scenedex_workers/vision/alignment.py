@@ -62,7 +62,7 @@ class Alignment:
         totals = self.weights.ravel()[order].cumsum()
         return float(self.correlations.ravel()[order[totals.searchsorted(totals[-1] / 2)]])
 
-    def core(self) -> "Alignment":
+    def core(self) -> Alignment:
         """The same for the rectangle in which agreement most outweighs disagreement. Blank blocks are taken in."""
         differing = (self.weights > 0) | (abs(self.surplus) > _BLANK)
         votes = np.where(self.agreeing, 1, np.where(differing, -1, 0.1))

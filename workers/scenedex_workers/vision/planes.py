@@ -27,7 +27,7 @@ class Turn:
             image = cv2.flip(image, 0)
         return image
 
-    def inverse(self) -> "Turn":
+    def inverse(self) -> Turn:
         return Turn(transpose=True, flip_x=self.flip_y, flip_y=self.flip_x) if self.transpose else self
 
 

@@ -37,7 +37,7 @@ class Lattice:
     steps: Array
     origin: tuple[int, int] = (0, 0)
 
-    def turned(self, turn: Turn, shape: tuple[int, ...]) -> "Lattice":
+    def turned(self, turn: Turn, shape: tuple[int, ...]) -> Lattice:
         """After `turn`, which leaves the picture with `shape`."""
         x, y = self.origin[::-1] if turn.transpose else self.origin
         origin = (shape[1] - x if turn.flip_x else x, shape[0] - y if turn.flip_y else y)

@@ -70,7 +70,7 @@ class Comparer:
                 request = messages.Propose(self.objects.address, self._parts, shards.locate(some), [], similar)
                 self._dispatcher.submit(Task(request, partial(proposed, some)))
             self._dispatcher.drain()
-        except (KeyboardInterrupt, CancelledError):
+        except KeyboardInterrupt, CancelledError:
             with suppress(ScenedexError):
                 self._verdicts.save()
             raise

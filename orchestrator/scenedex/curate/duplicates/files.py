@@ -93,7 +93,7 @@ class Files:
         positions = positions[self._passing[positions]]
         found: dict[int, list[File]] = {content: [] for content in hashes.tolist()}
         rests: dict[int, int] = {}  # The other half of each 128-bit hash, so that a collision passes for nothing.
-        files = map(File, infos(catalog, positions), positions.tolist(), self.decisions.names(positions))
+        files = map(File, infos(catalog, positions), positions.tolist(), self.decisions.names(positions), strict=True)
         rows = catalog.records(positions, "stamp", "hash", "hash2").tolist()
         for file, (stamp, content, rest) in zip(files, rows, strict=True):
             path = file.image.path

@@ -27,7 +27,7 @@ class Keepers:
                 return False
             if file not in self._read or self._read[file][0] != version:
                 self._read[file] = version, {path: content_hash(reading.read(path))} if file == path else self._in(file)
-        except (OSError, ScenedexError):
+        except OSError, ScenedexError:
             return False
         return self._read[file][1].get(path) == content
 

@@ -33,7 +33,7 @@ def status_if_holds(path: str, content: Content) -> os.stat_result | None:
     """The status of a regular file that has this content, or None. It raises if the file is there and unreadable."""
     try:
         status = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return status if stat.S_ISREG(status.st_mode) and content_hash(reading.read(path)) == content else None
 

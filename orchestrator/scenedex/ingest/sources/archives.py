@@ -11,11 +11,10 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from compression import zstd
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import IO, Any
-
-import zstandard
 
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
 from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
@@ -34,7 +33,7 @@ _ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     lzma.LZMAError,
-    zstandard.ZstdError,
+    zstd.ZstdError,
 )
 
 Wanted = Callable[[Found], bool]
@@ -103,9 +102,8 @@ def _unzip(opened: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 def _tar(file: IO[bytes], archive: Found) -> Iterator[_Member]:
     # A tar records no checksum, and its times are often made up, so members carry the archive's own stamp.
-    streamed, expanded = archive.path.lower().endswith(".zst"), 0
-    source: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if streamed else file
-    with tarfile.open(fileobj=source, mode="r|" if streamed else "r:*") as opened:
+    expanded = 0
+    with tarfile.open(fileobj=file) as opened:
         while entry := opened.next():
             opened.members.clear()  # type: ignore[attr-defined]
             expanded += entry.size

@@ -174,7 +174,7 @@ def _why_set_aside(path: str) -> str | None:
     return None
 
 
-def _objects(bucket: "Bucket", prefix: str) -> Iterator[Any]:
+def _objects(bucket: Bucket, prefix: str) -> Iterator[Any]:
     """The object with this very key, and those below it.
 
     Without its slash, the prefix would list its neighbours too, which keys for one folder may not do.

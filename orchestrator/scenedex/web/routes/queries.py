@@ -18,7 +18,7 @@ from scenedex_workers.search.results import Classification, CornerMatch, SearchR
 def router(collection: Collection, *, local: bool) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["queries"])
     # Without a broker, images are decoded here. More at once than there are cores would only cost memory.
-    turn: AbstractContextManager[Any] = threading.Semaphore(os.cpu_count() or 1) if local else nullcontext()
+    turn: AbstractContextManager[Any] = threading.Semaphore(os.process_cpu_count() or 1) if local else nullcontext()
 
     @router.post("/search", response_model=SearchResult)
     @with_records

@@ -27,7 +27,7 @@ _CLIP_SCALE, _CLIP_BIAS = 100.0, -30.0  # For models that learn no bias: words t
 _loading = threading.Lock()
 
 
-def load(network: Network) -> "Embedder":
+def load(network: Network) -> Embedder:
     """Each process loads a model once."""
     with _loading:
         return _loaded(replace(network, words=False))

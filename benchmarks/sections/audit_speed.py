@@ -30,9 +30,9 @@ def cost(photos):
     """Milliseconds for each photo, once the views exist that the thumbnail and the described corners need."""
     taken = []
     for file in photos[:1] + photos:
-        views = Views((picture := decode(file.read_bytes())).rgb)
+        views = Views(decode(file.read_bytes()).rgb)
         assert views.small_gray.size
         started = time.thread_time()
-        measure_pixels(views, picture.alpha)
+        measure_pixels(views)
         taken.append(time.thread_time() - started)
     return 1000 * sum(taken[1:]) / len(photos)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from edits import BURSTS, COPIES, LIGHT_EDITS, PARTIAL_EDITS, WHOLE_EDITS, jpeg, scaled, watermarked
 from pictures import photo, save, scene, with_exif, write_scenes
 from PIL import Image, ImageDraw, ImageOps
@@ -351,3 +352,11 @@ def test_a_shared_border_relates_no_pictures(collection, source, size, gain, bor
     write(source, smaller=jpeg(scaled(framed, 0.8)))
     collection.ingest(source, fit=False)
     assert groups(collection, similar=True) == [[("7.jpg", "keeper"), ("smaller.jpg", "copy")]]
+
+
+def test_files_that_differ_in_an_unseen_band_are_no_copies(collection, source):
+    for level in (0, 255):
+        samples = np.dstack([np.asarray(photo()), np.full((427, 640, 2), level, np.uint8)])
+        tifffile.imwrite(source / f"{level}.tif", samples, photometric="minisblack", planarconfig="contig")
+    collection.ingest(source, fit=False)
+    assert [group.kind for group in collection.duplicates()] == ["edited"]

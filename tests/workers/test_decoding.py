@@ -5,11 +5,13 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from edits import jpeg
 from pictures import photo, scene
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 from product import counts, shared
 
 from scenedex import ScenedexError
@@ -132,3 +134,91 @@ def test_the_limits_are_read_from_the_header():
 def test_every_public_format_file_is_ingested(collection):
     folder = shared("formats")
     assert counts(collection.ingest(folder, fit=False)) == {"added": sum(file.is_file() for file in folder.rglob("*"))}
+
+
+def tiff(samples, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, samples, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("format", ["JPEG2000", "PPM"])
+def test_more_formats_in_colour_and_grey(format):
+    assert difference(saved(UPRIGHT, format)) == 0
+    assert difference(saved(UPRIGHT.convert("L"), format), UPRIGHT.convert("L")) == 0
+
+
+@pytest.mark.parametrize("container", [False, True])
+def test_jpeg_xl(container):
+    for image in (UPRIGHT, UPRIGHT.convert("L"), UPRIGHT.convert("RGBA"), UPRIGHT.resize((601, 77))):
+        assert difference(imagecodecs.jpegxl_encode(np.asarray(image), usecontainer=container), image) < 1
+    frames = np.stack([np.asarray(UPRIGHT), np.zeros((128, 192, 3), np.uint8)])
+    assert difference(imagecodecs.jpegxl_encode(frames, usecontainer=container)) < 1
+
+
+def test_jpeg_xl_is_limited_by_its_header():
+    height = 19999 << 3 | 2 << 1  # 18 bits of 20,000, and then the ratio 1 to 1.
+    with pytest.raises(ScenedexError, match="20000x20000 is past the limit"):
+        decode(b"\xff\x0a" + (height | 1 << 21).to_bytes(14, "little"))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_last_bytes_and_no_more(progressive):
+    data = saved(photo(), "JPEG", quality=90, progressive=progressive)
+    trailer = b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(20000)
+    for ended in (data[:-2], data[:-2] + trailer, data[:-40]):
+        assert difference(ended, photo()) < 4
+    half = data[: len(data) // 2]
+    for cut in (half, half + bytes(len(half))):
+        with pytest.raises(ScenedexError, match="truncated"):
+            decode(cut)
+
+
+@pytest.mark.parametrize("ink", ["white", "black"])
+def test_an_icon_on_transparency_stays_visible(ink):
+    icon = Image.new("RGBA", (64, 64), (0, 0, 0, 0))
+    icon.paste(ink, (16, 16, 48, 48))
+    rgb = decode(saved(icon, "PNG")).rgb.astype(int)
+    assert abs(rgb[32, 32] - rgb[0, 0]).min() > 150
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+@pytest.mark.parametrize(("value", "tagged"), [(-3.4028235e38, False), (-9999, False), (np.nan, False), (999, True)])
+def test_no_data_comes_out_black(value, tagged, bands):
+    samples, expected = np.dstack([GRAY / 255] * bands).astype("f4").squeeze(), GRAY.copy()
+    samples[:20], expected[:20] = value, 0
+    data = tiff(samples, extratags=[(42113, "s", 0, str(value))] * tagged)
+    assert difference(data, Image.fromarray(expected)) < 1
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+@pytest.mark.parametrize(("bands", "dtype", "gain"), [(5, "u2", 16), (13, "f4", 1 / 255), (4, "u1", 1), (3, "u2", 257)])
+def test_a_tiff_of_many_bands_shows_its_first_three(bands, dtype, gain, planar, capfd):
+    samples = np.dstack([np.asarray(UPRIGHT), *[255 - GRAY] * (bands - 3)]).astype(dtype) * gain
+    samples = samples.transpose(2, 0, 1) if planar == "separate" else samples
+    assert difference(tiff(samples, photometric="minisblack", planarconfig=planar, compression="lzw")) < 1
+    assert capfd.readouterr().err == ""
+
+
+def test_a_damaged_tiff_prints_nothing(capfd):
+    data = bytearray(saved(UPRIGHT, "TIFF", compression="tiff_lzw"))
+    data[200:9000] = b"\xff" * 8800
+    with pytest.raises(ScenedexError, match="damaged"):
+        decode(bytes(data))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_png_may_have_megabytes_of_metadata():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "history " * 2**20, zip=True)
+    assert difference(saved(UPRIGHT, "PNG", pnginfo=notes)) == 0
+
+
+@pytest.mark.parametrize(("transfer", "signals"), [(16, (0.38, 0.58)), (18, (0.38, 0.75))], ids=["PQ", "HLG"])
+def test_hdr_shows_grey_and_white_as_they_are(transfer, signals):
+    """The signals are those of an 18% grey card and of paper white in ITU-R BT.2408."""
+    card = np.repeat(np.array(signals) * 255, 32).round().astype("u1") * np.ones((64, 1), "u1")
+    coding = {"transfer_characteristics": transfer, "color_primaries": 9, "matrix_coefficients": 9}
+    grey, white = decode(saved(Image.fromarray(card).convert("RGB"), "HEIF", **coding)).rgb[32, [8, 56], 1]
+    assert 95 < grey < 125
+    assert white > 240

@@ -16,3 +16,8 @@ TRAINING_CELLS = 50_000_000  # Images times classes.
 def check_bytes(size: int) -> None:
     if size > FILE_BYTES:
         raise UnreadableImageError(f"{size / 2**20:,.0f} MiB is past the limit of {FILE_BYTES >> 20} MiB for one image")
+
+
+def check_pixels(width: int, height: int, limit: int = PIXELS) -> None:
+    if width * height > limit:
+        raise UnreadableImageError(f"{width}x{height} is past the limit of {limit // 10**6} megapixels")

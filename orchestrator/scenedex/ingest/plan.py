@@ -130,7 +130,8 @@ class Planner:
         swapped = (old["inode"] != rows["inode"]) & (old["ctime"] != rows["ctime"]) & known
         same = (old["size"] == rows["size"]) & (old["stamp"] == rows["stamp"]) & ~swapped
         complete = (old["state"] == State.IMAGE) & self._are_complete(old)
-        return same, same & complete, same & (old["state"] == State.UNDECODABLE)
+        # Format 1 has no modification times. What its decoder refused is tried once more.
+        return same, same & complete, same & (old["state"] == State.UNDECODABLE) & ~np.isnat(old["modified"])
 
     def _are_complete(self, rows: Array) -> Array:
         """Whether each row has all its blocks and all its measures."""

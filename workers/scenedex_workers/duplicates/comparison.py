@@ -67,12 +67,12 @@ def _header_change(first: ImageFile, second: ImageFile) -> Change | None:
         has_fractions = first.fraction is not None and second.fraction is not None
         if first.taken != second.taken or (has_fractions and first.fraction != second.fraction):
             return Change.TIME
-    return Change.FRAMES if first.frames != second.frames else None
+    return Change.FRAMES if first.frames != second.frames and first.is_whole and second.is_whole else None
 
 
 def _value_change(first: ImageFile, second: ImageFile, pair: FramePair, turn: Turn) -> Change | None:
     """Lossless files of one size may be masks or measurements, in which the least difference counts."""
-    if not (first.lossless and second.lossless) or pair.is_resized:
+    if not (first.lossless and second.lossless and first.is_whole and second.is_whole) or pair.is_resized:
         return None
     if min(first.bits, second.bits) > 8:
         ours, theirs = (
@@ -90,7 +90,7 @@ def _turn_words(turn: Turn) -> str:
 
 
 def _later_change(first: ImageFile, second: ImageFile, turn: Turn, boxes: tuple[Array, Array]) -> Change | None:
-    if first.frames > MOST_FRAMES:
+    if first.frames > MOST_FRAMES or not (first.is_whole and second.is_whole):
         return Change.UNCHECKED
     pixels, compared = max(first.pixels, second.pixels), 1
     try:

@@ -38,7 +38,7 @@ class Change(Enum):
     FRAMES = "the frames or pages differ"
     CONTENT = "the content differs"
     HUE = "the subject has another colour"
-    UNCHECKED = "not every frame could be compared"
+    UNCHECKED = "not every frame or band could be compared"
     SHIFT = "each shows a part that the other lacks"
     CROP = "one is trimmed"
     TRANSPARENCY = "the transparency differs"

@@ -6,7 +6,6 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
-from scenedex_workers.arrays import Array
 from scenedex_workers.extract.views import Views
 from scenedex_workers.media import metadata
 from scenedex_workers.media.decoding import Picture, decode
@@ -34,16 +33,13 @@ def measure(picture: Picture) -> dict[str, str | float | None]:
     return values
 
 
-def measure_pixels(views: Views, alpha: Array | None = None) -> dict[str, float | None]:
+def measure_pixels(views: Views) -> dict[str, float | None]:
     """The `PIXEL_MEASURES`, at 256 pixels. A smaller picture keeps its size, since enlarging would blur it."""
     if max(views.rgb.shape) < SIDE:
         rgb, gray = views.rgb, cv2.cvtColor(views.rgb, cv2.COLOR_RGB2GRAY)
     else:
         rgb, gray = views.small, views.small_gray
     contrast = quality.contrast(gray)
-    if alpha is not None:  # A white logo does not show on the white that it is put on.
-        step = max(max(alpha.shape) // SIDE, 1)
-        contrast = max(contrast, quality.contrast(np.array(alpha[::step, ::step], order="C")))
     tones = quality.tones(rgb, gray)
     if inner := within_border(gray):  # Its tone and its sharp edge would hide the picture's flaws.
         gray = np.ascontiguousarray(gray[inner])

@@ -1,48 +1,71 @@
 """The one decoder: any supported file to upright 8-bit sRGB, no larger than the features need."""
 
+import ctypes
 import io
+import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import pillow_heif
 import simplejpeg
-from PIL import ExifTags, Image, ImageCms, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageCms,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+    _imaging,
+)
 
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers import limits
 from scenedex_workers.arrays import Array
-from scenedex_workers.media.formats import FORMATS, JPEG
+from scenedex_workers.media import rasters
+from scenedex_workers.media.formats import FORMATS, JPEG, JPEG_XL, TIFF, Format
+from scenedex_workers.media.jpeg_endings import decode_cut_short, lacks_end
+from scenedex_workers.media.samples import HLG, PQ, eight_bits, tone_mapped
 from scenedex_workers.vision.planes import Turn, reduction
 from scenedex_workers.vision.resizing import SIDE
 
-_BY_PILLOW = [each.pillow for each in FORMATS if each is not JPEG]
-_DEPTHS = (8, 10, 12, 14, 16)
+_BY_PILLOW = {each.pillow: each for each in FORMATS if each.pillow}
+_LIGHT = 208  # Grey level, from which a shape hardly shows on white.
+_MOSTLY = 0.9  # The share of a picture's opacity that is so light, from which it is put on a dark ground.
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.BASELINE_JPEG_PIXELS // 2)  # It refuses twice this.
 # Pillow warns of damaged metadata and of large images. Neither matters here, and a warning names no file.
 warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin|Image)$")
+for _library in ("PIL", "tifffile", "imagecodecs"):  # Nor do their own error lines, which come before ours.
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
+with suppress(AttributeError):  # A Pillow without libtiff.
+    ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # 64 MiB. Editors leave histories of several.
 
 
 @dataclass(frozen=True)
 class Picture:
     """Pixels as (H, W, 3) uint8, and the upright size of the original.
 
-    `original` is the file as Pillow has opened it, for its metadata. A TIFF that only OpenCV reads has none.
-    `alpha` is the (H, W) opacity of a file that has one; `rgb` shows such a file on white.
+    `original` is the file as Pillow has opened it, for its metadata. `alpha` is the (H, W) opacity of a file that has
+    one; `rgb` shows such a file on white. At the features' size, a nearly white one is on dark grey.
+    Unless it `is_whole`, the file may have bands, frames or metadata that `original` lacks.
     """
 
     rgb: Array
     width: int
     height: int
-    original: Image.Image | None
+    format: Format
+    original: Image.Image
     alpha: Array | None = None
+    is_whole: bool = True
 
 
 def decode(data: bytes, *, most_pixels: int | None = None) -> Picture:
@@ -61,9 +84,9 @@ def decode_frame(image: Image.Image, index: int, *, most_pixels: int) -> Picture
     """Another frame or page of a picture's `original`, which stays at that frame."""
     with _naming_the_cause():
         image.seek(index)
-        _check_pixels(*image.size, limits.PIXELS)
+        limits.check_pixels(*image.size)
         image.load()
-        return _loaded(image, most_pixels)
+        return _loaded(image, _BY_PILLOW[image.format or ""], most_pixels)
 
 
 @contextmanager
@@ -93,36 +116,64 @@ def decode_named(data: bytes, name: str) -> Picture:
 def _decode(data: bytes, most_pixels: int | None) -> Picture:
     if data.startswith(b"\xff\xd8\xff"):
         return _jpeg(data, most_pixels)
+    if re.match(JPEG_XL.signature, data):
+        return _from_raster(rasters.read_jpeg_xl(data), JPEG_XL, most_pixels)
     try:
-        image = Image.open(io.BytesIO(data), formats=_BY_PILLOW)
+        image = Image.open(io.BytesIO(data), formats=list(_BY_PILLOW))
     except UnidentifiedImageError:
-        if not data.startswith((b"II*\0", b"MM\0*")):
+        if not re.match(TIFF.signature, data):
             raise
-        tags = TiffImagePlugin.ImageFileDirectory_v2(data[:8])
-        file = io.BytesIO(data)
-        file.seek(tags.next)
-        tags.load(file)
-        _check_pixels(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength], limits.PIXELS)
-        return _wide_colour(data, None, most_pixels)
-    _check_pixels(*image.size, limits.PIXELS)
+        return _from_raster(rasters.read_tiff(data), TIFF, most_pixels)
+    limits.check_pixels(*image.size)
+    if _has_more_bands(image):
+        return _from_raster(rasters.read_tiff(data), TIFF, most_pixels)
+    format = _BY_PILLOW[image.format or ""]
     has_wide_samples = image.mode == "RGB" and bool(image.tile) and "RGB;16" in str(image.tile[0].args)
     image.load()
     if has_wide_samples and not any(any(image.histogram()[band + 64 : band + 256]) for band in (0, 256, 512)):
         # Pillow keeps the high byte only, where 12-bit data is nearly black.
-        return _wide_colour(data, image, most_pixels)
-    return _loaded(image, most_pixels)
+        raster = (rasters.read_tiff if format is TIFF else rasters.read_png)(data)
+        return replace(_from_raster(raster, format, most_pixels), original=image, is_whole=True)
+    picture = _loaded(image, format, most_pixels)
+    transfer, primaries = _coding(image, data)
+    return replace(picture, rgb=tone_mapped(picture.rgb, transfer, primaries)) if transfer in (PQ, HLG) else picture
 
 
-def _loaded(image: Image.Image, most_pixels: int | None) -> Picture:
-    pixels = _reduced(_eight_bit_mode(image), most_pixels)
-    alpha = np.asarray(pixels.getchannel("A")) if pixels.mode in ("RGBA", "LA") else None
-    return _upright(_srgb(pixels, image), image.size, image, alpha)
+def _has_more_bands(image: Image.Image) -> bool:
+    """Whether Pillow would take a TIFF of several bands for a grey one, or misread its planes of wide samples."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    tags, bands = image.tag_v2, image.tag_v2.get(ExifTags.Base.SamplesPerPixel, 1)
+    is_planar = (
+        tags.get(ExifTags.Base.PlanarConfiguration) == 2 and np.max(tags.get(ExifTags.Base.BitsPerSample, 1)) > 8
+    )
+    return bool(bands > len(image.getbands()) or (bands > 1 and is_planar))
+
+
+def _coding(image: Image.Image, data: bytes) -> tuple[int, int]:
+    """The numbers of a HEIC or AVIF picture's transfer curve and primaries, or zeros."""
+    if profile := image.info.get("nclx_profile"):
+        return profile["transfer_characteristics"], profile["color_primaries"]
+    if image.format == "AVIF" and (box := re.search(rb"colr(nclx\0(.)\0(.))?", data[:4096], re.DOTALL)) and box[1]:
+        return ord(box[3]), ord(box[2])
+    return 0, 0
+
+
+def _from_raster(raster: rasters.Raster, format: Format, most_pixels: int | None) -> Picture:
+    return replace(_loaded(raster.image, format, most_pixels, _turn(raster.orientation)), is_whole=False)
+
+
+def _loaded(image: Image.Image, format: Format, most_pixels: int | None, turn: Turn | None = None) -> Picture:
+    pixels, turn = _reduced(_eight_bit_mode(image), most_pixels), turn or exif_turn(image)
+    alpha = turn.apply(np.asarray(pixels.getchannel("A"))) if pixels.mode in ("RGBA", "LA") else None
+    ground = _ground(pixels) if alpha is not None and most_pixels is None else "white"
+    return _upright(_srgb(pixels, image, ground), image, format, turn, image.size, alpha)
 
 
 def _jpeg(data: bytes, most_pixels: int | None) -> Picture:
     image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
     size = image.size
-    _check_pixels(*size, limits.PIXELS if image.info.get("progressive") else limits.BASELINE_JPEG_PIXELS)
+    limits.check_pixels(*size, limits.PIXELS if image.info.get("progressive") else limits.BASELINE_JPEG_PIXELS)
     if most_pixels is None:
         image.draft(None, (SIDE, SIDE))
     else:
@@ -134,47 +185,19 @@ def _jpeg(data: bytes, most_pixels: int | None) -> Picture:
         rgb = simplejpeg.decode_jpeg(data, min_width=image.width, min_height=image.height, strict=True)
         pixels = image if image.mode == "CMYK" else rgb
     except ValueError as error:
-        if "premature end" in str(error).lower():
-            raise UnreadableImageError("damaged image: the file is truncated") from None
-    return _upright(_srgb(pixels, image), size, image)
-
-
-def _wide_colour(data: bytes, original: Image.Image | None, most_pixels: int | None) -> Picture:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-    if pixels is None:
-        raise UnreadableImageError("damaged image, or a kind of TIFF that is not supported")
-    image = Image.fromarray(_eight_bits(pixels[..., ::-1]))
-    return Picture(np.asarray(_reduced(image, most_pixels)), *image.size, original)
-
-
-def _check_pixels(width: int, height: int, limit: int) -> None:
-    if width * height > limit:
-        raise UnreadableImageError(f"{width}x{height} is past the limit of {limit // 10**6} megapixels")
+        if "premature end" in str(error).lower() or lacks_end(data):
+            rgb = decode_cut_short(data, image.size, size[1], progressive=bool(image.info.get("progressive")))
+            return _upright(rgb if image.mode == "CMYK" else _srgb(rgb, image), image, JPEG, exif_turn(image), size)
+    return _upright(_srgb(pixels, image), image, JPEG, exif_turn(image), size)
 
 
 def _eight_bit_mode(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
-        return Image.fromarray(_eight_bits(np.asarray(image)))
+        no_data = rasters.no_data_value(getattr(image, "tag_v2", {}).get(rasters.NO_DATA_TAG))
+        return Image.fromarray(eight_bits(np.asarray(image), no_data))
     if image.has_transparency_data:
         return image if image.mode in ("RGBA", "LA") else image.convert("RGBA")
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("L" if image.mode == "1" else "RGB")
-
-
-def _eight_bits(samples: Array) -> Array:
-    """Scale by the least usual depth that holds the data, since files seldom state the one in use."""
-    if samples.dtype.kind == "f":
-        samples = np.nan_to_num(samples, posinf=0, neginf=0)
-    low, high = float(samples.min()), float(samples.max())
-    ranges = [1.0] * (samples.dtype.kind == "f") + [2.0**depth - 1 for depth in _DEPTHS]
-    white = next((top for top in ranges if high <= top), high)
-    if samples.dtype.kind == "f" and 1 < high < 32:
-        white = high  # Highlights that overshoot a range of 0 to 1.
-    if low < 0:
-        white = high
-    scaled = samples.astype(np.float32)
-    scaled -= min(low, 0)
-    scaled *= 255 / (white - min(low, 0) or 1)
-    return np.rint(scaled, out=scaled).astype(np.uint8, order="C")
 
 
 def _reduced(image: Image.Image, most_pixels: int | None) -> Image.Image:
@@ -182,8 +205,8 @@ def _reduced(image: Image.Image, most_pixels: int | None) -> Image.Image:
     return image.reduce(factor) if factor > 1 else image
 
 
-def _srgb(pixels: Image.Image | Array, original: Image.Image) -> Array:
-    """Apply the colour profile, and put transparent parts on white."""
+def _srgb(pixels: Image.Image | Array, original: Image.Image, ground: str = "white") -> Array:
+    """Apply the colour profile, and put transparent parts on a ground."""
     mode = pixels.mode if isinstance(pixels, Image.Image) else "RGB"
     transform = _to_srgb(original.info.get("icc_profile") or b"", mode)
     if not isinstance(pixels, Image.Image):
@@ -193,8 +216,17 @@ def _srgb(pixels: Image.Image | Array, original: Image.Image) -> Array:
     if transform is not None:
         pixels = transform.point(pixels)
     if pixels.mode in ("RGBA", "LA"):
-        pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels.convert("RGBA"))
+        pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, ground), pixels.convert("RGBA"))
     return np.asarray(pixels.convert("RGB"))
+
+
+def _ground(pixels: Image.Image) -> str:
+    """White, unless the picture would vanish on it, as an icon for a dark theme does."""
+    levels, alpha = np.asarray(pixels.convert("LA"))[::2, ::2].transpose(2, 0, 1)
+    opacity = int(alpha.sum())
+    # A white page with round corners is nearly opaque, and stays on white.
+    is_shape = 0 < opacity < 0.95 * 255 * alpha.size
+    return "#404040" if is_shape and alpha.sum(where=levels >= _LIGHT) >= _MOSTLY * opacity else "white"
 
 
 @lru_cache(maxsize=8)
@@ -214,12 +246,17 @@ def exif_turn(original: Image.Image) -> Turn:
     orientation = 1
     with suppress(Exception):  # Good pixels outlive damaged EXIF.
         orientation = original.getexif().get(ExifTags.Base.Orientation, 1)
+    return _turn(orientation)
+
+
+def _turn(orientation: int) -> Turn:
     return Turn(
         transpose=orientation in (5, 6, 7, 8), flip_x=orientation in (2, 3, 6, 7), flip_y=orientation in (3, 4, 7, 8)
     )
 
 
-def _upright(rgb: Array, size: tuple[int, int], original: Image.Image, alpha: Array | None = None) -> Picture:
-    turn = exif_turn(original)
+def _upright(
+    rgb: Array, original: Image.Image, format: Format, turn: Turn, size: tuple[int, int], alpha: Array | None = None
+) -> Picture:
     width, height = size[::-1] if turn.transpose else size
-    return Picture(turn.apply(rgb), width, height, original, None if alpha is None else turn.apply(alpha))
+    return Picture(turn.apply(rgb), width, height, format, original, alpha)

@@ -23,7 +23,7 @@ def extras_of(data: bytes, picture: Picture) -> dict[str, object]:
     extras: dict[str, object] = {}
     for name, read in _EXTRAS.items():
         with suppress(Exception):  # Good pixels outlive damaged metadata.
-            if picture.original and (value := read(data, picture.original)):
+            if value := read(data, picture.original):
                 extras[name] = value
     return extras
 

@@ -1,5 +1,6 @@
 """A file at full size, with what its encoding and its metadata say about where it came from."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,13 +22,14 @@ _HEADER = 4096  # Bytes, within which WebP and AVIF files say how they are coded
 class ImageFile:
     """`planes` are the first frame, upright. `pixels` counts the file's own, which may be more.
 
-    `steps` is a JPEG's 8x8 luma quantisation table. It applies before `turn`.
+    `steps` is a JPEG's 8x8 luma quantisation table. It applies before `turn`. `is_whole` is as in `Picture`.
     """
 
     data: bytes
     planes: Planes
     pixels: int
     frames: int
+    is_whole: bool
     bits: int
     lossless: bool
     palette: bool
@@ -59,11 +61,12 @@ def open_file(data: bytes) -> ImageFile:
         data=data,
         planes=split_planes(picture.rgb, picture.alpha),
         pixels=pixels,
+        is_whole=picture.is_whole,
         bits=_bits(data, picture, name),
         lossless=_is_lossless(data, picture, name),
-        palette=name == "GIF" or (image is not None and image.mode == "P"),
+        palette=name == "GIF" or image.mode == "P",
         steps=_optional(_luma_steps, picture),
-        turn=exif_turn(image) if image else Turn(),
+        turn=exif_turn(image),
         taken=_optional(metadata.capture_time, picture),
         fraction=_optional(metadata.capture_fraction, picture),
         camera=_optional(metadata.camera_name, picture),
@@ -88,8 +91,12 @@ def _luma_steps(picture: Picture) -> Array | None:
 def _bits(data: bytes, picture: Picture, name: str) -> int:
     """Per sample, and at least 8."""
     image = picture.original
-    if image is None:
+    if image.mode == "F" or image.mode.startswith("I") or not picture.is_whole:
         return 16
+    if name == "PPM":
+        return 16 if re.match(rb"P[36](\s+(#.*\s+)*\d+){2}\s+(#.*\s+)*\d{4}", data[:_HEADER]) else 8
+    if name == "JPEG 2000" and (start := data.find(b"\xff\x4f\xff\x51")) >= 0:
+        return max(data[start + 42] % 128 + 1, 8)
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return int(np.max(image.tag_v2.get(ExifTags.Base.BitsPerSample, 8), initial=8))
     if name == "PNG":
@@ -102,6 +109,6 @@ def _bits(data: bytes, picture: Picture, name: str) -> int:
 def _is_lossless(data: bytes, picture: Picture, name: str) -> bool:
     if name == "WebP":
         return b"VP8L" in data[:_HEADER]
-    if name == "TIFF" and picture.original:
+    if name == "TIFF":
         return "jpeg" not in picture.original.info.get("compression", "")
-    return name in ("PNG", "TIFF", "GIF", "BMP")
+    return name in ("PNG", "TIFF", "GIF", "BMP", "PPM")

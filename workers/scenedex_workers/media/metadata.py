@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from PIL import ExifTags, JpegImagePlugin
 
 from scenedex_workers.media.decoding import Picture
-from scenedex_workers.media.formats import FORMATS
 
 _TIME = re.compile(r"\s*(\d{4})\D(\d\d?)\D(\d\d?)(?:\D(\d\d?)\D(\d\d?)(?:\D(\d\d?))?)?")
 _XMP_TIME = re.compile(rb"(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=[\"']|>)([^\"'<]+)")
@@ -15,8 +14,7 @@ _LONGEST_CAMERA = 100  # Characters. Real names have under 50.
 
 
 def format_name(picture: Picture) -> str:
-    pillow = picture.original.format if picture.original else "TIFF"
-    return next(each.name for each in FORMATS if each.pillow == pillow)
+    return picture.format.name
 
 
 def frame_count(picture: Picture) -> int:
@@ -31,8 +29,7 @@ def frame_count(picture: Picture) -> int:
 
 def capture_time(picture: Picture) -> str | None:
     """In ISO form, as the camera's clock showed it. The plain `DateTime` tag is left out, since editors set it."""
-    if not (image := picture.original):
-        return None
+    image = picture.original
     exif = image.getexif()
     tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
     xmp = image.info.get("xmp") or b""
@@ -48,8 +45,6 @@ def capture_time(picture: Picture) -> str | None:
 
 def capture_fraction(picture: Picture) -> float | None:
     """The part of a second that follows `capture_time`, which tells the shots of a burst apart."""
-    if not picture.original:
-        return None
     tags = picture.original.getexif().get_ifd(ExifTags.IFD.Exif)
     digits = _text(tags.get(ExifTags.Base.SubsecTimeOriginal)) or _text(tags.get(ExifTags.Base.SubsecTimeDigitized))
     return float(f"0.{digits}") if digits.isdecimal() else None
@@ -57,8 +52,6 @@ def capture_fraction(picture: Picture) -> float | None:
 
 def camera_name(picture: Picture) -> str | None:
     """Make and model. Many models repeat the make, as in "NIKON CORPORATION" and "NIKON D70"."""
-    if not picture.original:
-        return None
     exif = picture.original.getexif()
     make, model = _text(exif.get(ExifTags.Base.Make)), _text(exif.get(ExifTags.Base.Model))
     repeats = model.lower().startswith(make.lower().partition(" ")[0])

@@ -77,7 +77,7 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             measures = measure(picture)
             reset_deadline(request.seconds)  # The first image also compiles the kernels.
             views = Views(picture.rgb)
-            measures |= measure_pixels(views, picture.alpha)
+            measures |= measure_pixels(views)
             extraction.add(picture.rgb, views)
             images.append(Extracted(*content_hash(data), picture.width, picture.height, measures))
         except UnreadableImageError as error:

@@ -8,7 +8,7 @@ from scenedex_workers.kernel import kernel
 _PLAIN = 40  # Grey levels by which a border may vary. A thumbnail's ringing beside a hard edge stays below.
 _THINNEST = 2  # Pixels of border.
 _SEAM = 2  # Pixels in which resizing mixes the border with the picture.
-_STRAIGHT = 0.5  # The share of the line within the seam that differs from the border. A product's outline has less.
+_STRAIGHT = 0.5  # The share of each side that differs from the border. A product's outline and text have less.
 _SMALLEST = 20  # Pixels on each side of the picture.
 
 
@@ -25,14 +25,12 @@ def _picture(gray: Array) -> tuple[int, int, int, int]:
     (top, bottom), (left, right) = _between_bars(gray, ground), _between_bars(gray.T, ground)
     if min(bottom - top, right - left) < _SMALLEST:
         return 0, 0, 0, 0
-    picture, differing, length = gray[top:bottom, left:right], 0, 0
+    picture, least = gray[top:bottom, left:right], 1.0
     if top:
-        differing += _differing(picture[0], ground) + _differing(picture[-1], ground)
-        length += 2 * (right - left)
+        least = min(_differing(picture[0], ground), _differing(picture[-1], ground)) / (right - left)
     if left:
-        differing += _differing(picture[:, 0], ground) + _differing(picture[:, -1], ground)
-        length += 2 * (bottom - top)
-    return (top, bottom, left, right) if differing > _STRAIGHT * length else (0, 0, 0, 0)
+        least = min(least, min(_differing(picture[:, 0], ground), _differing(picture[:, -1], ground)) / (bottom - top))
+    return (top, bottom, left, right) if (top or left) and least > _STRAIGHT else (0, 0, 0, 0)
 
 
 @kernel

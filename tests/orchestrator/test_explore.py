@@ -172,7 +172,9 @@ def test_a_sample_puts_images_with_a_stored_flaw_last(pile):
     [best] = pile.sample(1)
     log = pile._workspace.log()
     position = np.array([log.catalog.position_of(best.id)])
-    store_findings(log, [new_findings(log.catalog, "blurry", position, scores=[1], reasons=["it is soft"])])
+    store_findings(
+        log, [new_findings(log.catalog, "blurry", position, scores=[1], reasons=["it is soft"])], log.catalog
+    )
     assert pile.sample(60)[-1].id == best.id
 
 

@@ -38,9 +38,8 @@ def mixed(tmp_path_factory):
     clusters = {"hash": log.catalog.attribute("hash", log.catalog.find(ids[:1])), "cluster": np.zeros(1, "<f4")}
     log.commit(lambda _: Entry(files=stored, contents=clusters))
     found = {"dark": log.catalog.find(ids[1:]), "tiny": log.catalog.find(ids[1:2])}
-    store_findings(
-        log, [new_findings(log.catalog, name, at, scores=1, reasons=[""] * len(at)) for name, at in found.items()]
-    )
+    findings = [new_findings(log.catalog, name, at, scores=1, reasons=[""] * len(at)) for name, at in found.items()]
+    store_findings(log, findings, log.catalog)
     return folder, collection
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from pictures import write_scenes
-from product import ROOT, require_program
+from product import ROOT, Listener, require_program
 from services import Minio, Redis, Worker
 from threadpoolctl import threadpool_limits
 
@@ -60,8 +60,8 @@ def format_1(tmp_path):
 
 
 @pytest.fixture
-def collection(tmp_path):
-    return Collection(tmp_path / "store")
+def collection(tmp_path, listener):
+    return Collection(tmp_path / "store", watcher=listener)
 
 
 @pytest.fixture
@@ -111,3 +111,8 @@ def broker(tmp_path):
 def worker(broker, minio, tmp_path):
     with Worker(tmp_path / "worker.log", broker.url, "--concurrency", 1) as service:
         yield service
+
+
+@pytest.fixture
+def listener():
+    return Listener()

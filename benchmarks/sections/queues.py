@@ -13,7 +13,7 @@ from services import SCENEDEX, Service, wait_until
 from threadpoolctl import threadpool_limits
 
 from scenedex import Collection
-from scenedex.ingest.sources.found import Found
+from scenedex.ingest.sources.found import Found, Place
 from scenedex.ingest.sources.listing import Lister
 
 DISPATCHED = 400_000
@@ -67,7 +67,7 @@ def _dispatch(scratch, redis):
                 f"/volume/photos/2026/event-{number // 500:06}/IMG_{number:08}.jpg",
                 200_000 + number,
                 time.time_ns(),
-                "event",
+                Place(f"/volume/photos/2026/event-{number // 500:06}", "/volume/photos"),
             )
 
     (scratch / "sitecustomize.py").write_text(

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from scenedex import features
     from scenedex.collection import Collection
     from scenedex.estimators import HIKClassifier, SceneDescriptor
+    from scenedex.output.results import Results
     from scenedex.progress import Watcher
     from scenedex_storage.catalog.filter import Filter
     from scenedex_storage.errors import ScenedexError
@@ -17,6 +18,7 @@ __all__ = [
     "CornerSettings",
     "Filter",
     "HIKClassifier",
+    "Results",
     "SceneDescriptor",
     "ScenedexError",
     "Watcher",
@@ -29,6 +31,7 @@ _HOMES = {
     "CornerSettings": "scenedex_workers.vision.corner_settings",
     "Filter": "scenedex_storage.catalog.filter",
     "HIKClassifier": "scenedex.estimators",
+    "Results": "scenedex.output.results",
     "SceneDescriptor": "scenedex.estimators",
     "ScenedexError": "scenedex_storage.errors",
     "Watcher": "scenedex.progress",

@@ -9,21 +9,25 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
+from scenedex.arguments import checking_types
 from scenedex.curate import export, history
 from scenedex.curate import labels as labelling
 from scenedex.curate.audit import review
 from scenedex.curate.audit.records import AuditReport, Finding
 from scenedex.curate.duplicates import decisions
 from scenedex.curate.history import EditInfo
-from scenedex.curate.label_files import LabelFile
+from scenedex.curate.label_files import LabelFile, Labels
 from scenedex.ingest import commands as ingesting
+from scenedex.ingest.label_columns import Columns
 from scenedex.ingest.report import IngestReport
+from scenedex.ingest.sources.archives import Reading
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, Location, existing
 from scenedex.model import predict
 from scenedex.model.fit import FitReport
 from scenedex.model.predict import Prediction
 from scenedex.model.suspects import Suspect, suspects
+from scenedex.output.results import Results
 from scenedex.progress import Watcher
 from scenedex.query import listing, search
 from scenedex.query.filters import resolve, tell_of_unaudited
@@ -46,12 +50,14 @@ if TYPE_CHECKING:
     from scenedex.curate.clusters import Cluster
     from scenedex.curate.duplicates.groups import DuplicateGroup
     from scenedex.curate.duplicates.moving import MoveReport
+    from scenedex.curate.splitting import SplitReport
     from scenedex.model.evaluate import ClassifyEvaluation, SearchEvaluation
 
 _Locations = Location | Iterable[Location]
 List = builtins.list  # Within the class, `list` is a method.
 
 
+@checking_types
 class Collection:
     """The images in one store. Threads may share one. Every mistake of use or input raises a `ScenedexError`.
 
@@ -98,12 +104,15 @@ class Collection:
         sources: _Locations,
         *,
         listed: _Locations = (),
-        labels: Location | None = None,
+        labels: Labels | None = None,
+        path_column: str | None = None,
+        label_column: str | None = None,
         features: str | None = None,
-        model: str | None = None,
+        model: Location | None = None,
         corners: CornerSettings | None = None,
         include: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
+        zip_encoding: str | None = None,
         prune: bool = False,
         fit: bool = True,
         workers: int | None = None,
@@ -118,11 +127,16 @@ class Collection:
         listed
             More sources, of which a missing one only counts as failed.
         labels
-            `"folders"` for the name of each image's folder, or a CSV or TSV file of paths and labels.
+            `"folders"` for the data set's own labels: its class folders, metadata files, sidecars or Parquet column.
+            Or a file or a mapping, as for `label_from`.
+        path_column, label_column
+            Headings, where several columns could be meant.
         features, model, corners
             As for `fit`.
         include, exclude
             Shell patterns for the path below a source, or any tail of it.
+        zip_encoding
+            For names in zip files that are not UTF-8, such as `"cp932"`.
         prune
             Remove the images that a source no longer has, and the old paths of those that moved into it.
         fit
@@ -135,35 +149,40 @@ class Collection:
         Returns
         -------
         IngestReport
-            How many files were added, updated, unchanged, skipped, failed and removed.
+            How many files were added, updated, unchanged, skipped, failed and removed, and the labels and splits.
 
         Examples
         --------
         >>> photos.ingest(["photos", "more.zip"], labels="folders", exclude="drafts").added
         """
-        recipe = RecipeChange(features=features, model=model, corners=corners)
-        paths = list(map(existing, _each(sources)))
-        file = None if labels is None or labels == "folders" else LabelFile(labels)
+        recipe = RecipeChange(features=features, model=os.fspath(model) if model else None, corners=corners)
+        spelled, columns = [*_each(sources)], Columns(path_column, label_column)
+        paths, are_own = list(map(existing, spelled)), isinstance(labels, str) and labels == "folders"
+        if labels is None and columns != Columns():
+            raise UsageError("a column can be chosen only together with labels")
+        file = None if labels is None or are_own else LabelFile(labels, columns)
+        tell = self._workspace.watcher.tell
         options = ingesting.IngestOptions(
             recipe=recipe,
             lister=Lister(
-                Selection(include, exclude),
+                Selection([*_each(include)], [*_each(exclude)]),
+                Reading(labels=are_own, label_column=label_column, zip_encoding=zip_encoding, tell=tell),
                 roots=None if within is None else tuple(_each(within)),
-                on_set_aside=self._workspace.watcher.tell,
+                on_set_aside=tell,
             ),
-            folder_labels=labels == "folders",
+            own_labels=columns if are_own else None,
             labeller=labelling.source_labeller(file, paths, self._workspace.watcher) if file else None,
             prune=prune,
             fit=fit,
             workers=workers,
         )
-        return ingesting.ingest(self._workspace, paths, _each(listed), options)
+        return ingesting.ingest(self._workspace, spelled, _each(listed), options)
 
     def fit(
         self,
         *,
         features: str | None = None,
-        model: str | None = None,
+        model: Location | None = None,
         corners: CornerSettings | None = None,
         full: bool = True,
     ) -> FitReport:
@@ -185,7 +204,11 @@ class Collection:
         FitReport
             What the model was fitted on, and with labels its cross-validated accuracy.
         """
-        return ingesting.fit(self._workspace, RecipeChange(features=features, model=model, corners=corners), full=full)
+        return ingesting.fit(
+            self._workspace,
+            RecipeChange(features=features, model=os.fspath(model) if model else None, corners=corners),
+            full=full,
+        )
 
     def search(
         self,
@@ -199,13 +222,13 @@ class Collection:
         liked: Sequence[str] = (),
         disliked: Sequence[str] = (),
         filter: Filter | None = None,
-    ) -> List[SearchResult]:
+    ) -> Results[SearchResult]:
         """Find the images most like each query.
 
         Parameters
         ----------
         images
-            A path, a folder, a file's bytes, or a list of them.
+            A path, a folder, a file's bytes, an open file, a Pillow image, an RGB or grey array, or a list of them.
         k
             Matches for each query, up to 10,000.
         ids
@@ -217,7 +240,7 @@ class Collection:
         label
             Short for `filter=Filter(label=label)`.
         liked, disliked
-            Ids of images to find more and less like.
+            Ids or paths of the collection's images, to find more and less like.
         filter
             Only images that pass. Their order and scores are as without it.
 
@@ -231,10 +254,11 @@ class Collection:
         >>> [found] = photos.search("photo.jpg", k=5, filter=Filter(after="2026-01-01"))
         """
         filter = resolve(self._workspace, filter, label=label)
-        options = SearchOptions(k=k, method=method, liked=[*_each(liked)], disliked=[*_each(disliked)], filter=filter)
-        return search.search(self._workspace, images, [*_each(ids)], text, options)
+        liked, disliked = (search.ids_of(self._workspace, [*_each(each)]) for each in (liked, disliked))
+        options = SearchOptions(k=k, method=method, liked=liked, disliked=disliked, filter=filter)
+        return Results(search.search(self._workspace, images, [*_each(ids)], text, options), SearchResult, self)
 
-    def classify(self, images: Images = (), *, ids: Sequence[str] = (), top: int = 1) -> List[Classification]:
+    def classify(self, images: Images = (), *, ids: Sequence[str] = (), top: int = 1) -> Results[Classification]:
         """Say which label each image most likely has.
 
         Parameters
@@ -254,13 +278,13 @@ class Collection:
         >>> photos.classify("photo.jpg")[0].label
         """
         at_least(1, top=top)
-        return search.classify(self._workspace, images, [*_each(ids)], top)
+        return Results(search.classify(self._workspace, images, [*_each(ids)], top), Classification, self)
 
     def match_corners(self, query: Image, image: str) -> CornerMatch:
         """Say which corners of a query, and of the image with the id `image`, have a partner in the other."""
         return search.match_corners(self._workspace, query, image)
 
-    def list(self, filter: Filter | None = None, *, sort: str = "path", limit: int | None = None) -> List[ImageInfo]:
+    def list(self, filter: Filter | None = None, *, sort: str = "path", limit: int | None = None) -> Results[ImageInfo]:
         """The images that pass a filter.
 
         Parameters
@@ -281,7 +305,7 @@ class Collection:
         --------
         >>> photos.list(Filter(unlabelled=True), sort="-date", limit=20)
         """
-        return self.browse(filter=filter, sort=sort, limit=limit).images
+        return Results(self.browse(filter=filter, sort=sort, limit=limit).images, ImageInfo, self)
 
     def browse(
         self,
@@ -345,9 +369,30 @@ class Collection:
             self._workspace, _named(images, filter), resolve(self._workspace, filter), label, fit=fit
         )
 
-    def label_from(self, file: Location, *, filter: Filter | None = None, fit: bool = True) -> int:
-        """As `label`, for the rows of a CSV or TSV file. The watcher hears of those that match no image."""
-        return labelling.label_from(self._workspace, LabelFile(file), resolve(self._workspace, filter), fit=fit)
+    def label_from(
+        self,
+        file: Labels,
+        *,
+        path_column: str | None = None,
+        label_column: str | None = None,
+        filter: Filter | None = None,
+        fit: bool = True,
+    ) -> int:
+        """As `label`, with a label for each image. The watcher hears of the rows that match no image.
+
+        Parameters
+        ----------
+        file
+            A CSV, TSV or JSON Lines file, a list that is split by spaces, or a mapping from paths or ids to labels.
+        path_column, label_column
+            Headings or numbers, where several columns could be meant.
+
+        Examples
+        --------
+        >>> photos.label_from({"alps/1.jpg": "mountain", "coast/2.jpg": "beach"})
+        """
+        labels = LabelFile(file, Columns(path_column, label_column))
+        return labelling.label_from(self._workspace, labels, resolve(self._workspace, filter), fit=fit)
 
     def rename_label(self, old: str, new: str, *, filter: Filter | None = None, fit: bool = True) -> int:
         """Rename a label, or merge it into another, and count the images that change.
@@ -388,17 +433,21 @@ class Collection:
         """
         return history.undo(self._workspace, edit, fit=fit, within=None if within is None else [*_each(within)])
 
-    def predict(self, *, limit: int | None = None, filter: Filter | None = None) -> List[Prediction]:
-        """Predictions for the unlabelled images that pass `filter`, or `limit` of them, least certain first."""
-        return predict.predict(self._workspace, resolve(self._workspace, filter), limit)
+    def predict(self, *, limit: int | None = None, filter: Filter | None = None) -> Results[Prediction]:
+        """Predictions for the unlabelled images that pass `filter`, least certain first.
 
-    def suspects(self, *, limit: int = 50, filter: Filter | None = None) -> List[Suspect]:
+        With `limit`, only that many are classified, which is quicker. For the least certain of all, take a slice.
+        """
+        at_least(0, limit=limit)
+        return Results(predict.predict(self._workspace, resolve(self._workspace, filter), limit), Prediction, self)
+
+    def suspects(self, *, limit: int = 50, filter: Filter | None = None) -> Results[Suspect]:
         """The `limit` labels most likely to be wrong, among the images that pass `filter`."""
         at_least(0, limit=limit)
         resolved = resolve(self._workspace, filter)
-        return self._workspace.read(lambda log: suspects(log, resolved, limit))
+        return Results(self._workspace.read(lambda log: suspects(log, resolved, limit)), Suspect, self)
 
-    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> List[Prediction]:
+    def suggest(self, names: Sequence[str], *, each: int = 10, apply: bool = False) -> Results[Prediction]:
         """Suggest first labels from class names alone, by an image-text model.
 
         Parameters
@@ -415,9 +464,9 @@ class Collection:
         list of Prediction
             Their `confidence` is the search score of the name, over 0.5. A class that nothing fits has none.
         """
-        return labelling.suggest(self._workspace, [*_each(names)], each, apply=apply)
+        return Results(labelling.suggest(self._workspace, [*_each(names)], each, apply=apply), Prediction, self)
 
-    def clusters(self, k: int | None = None, *, filter: Filter | None = None) -> List[Cluster]:
+    def clusters(self, k: int | None = None, *, filter: Filter | None = None) -> Results[Cluster]:
         """Divide images into groups that look alike. Each image's cluster is stored, for `Filter(cluster=...)`.
 
         Parameters
@@ -437,12 +486,12 @@ class Collection:
         >>> largest = photos.clusters()[0]
         >>> photos.label(None, "beach", filter=Filter(cluster=largest.cluster))
         """
-        from scenedex.curate.clusters import clusters
+        from scenedex.curate.clusters import Cluster, clusters
 
         at_least(1, k=k)
-        return clusters(self._workspace, resolve(self._workspace, filter), k)
+        return Results(clusters(self._workspace, resolve(self._workspace, filter), k), Cluster, self)
 
-    def sample(self, count: int, *, filter: Filter | None = None) -> List[ImageInfo]:
+    def sample(self, count: int, *, filter: Filter | None = None) -> Results[ImageInfo]:
         """The `count` unlabelled images that are most worth labelling next, among those that pass `filter`.
 
         Examples
@@ -452,11 +501,11 @@ class Collection:
         from scenedex.curate.sampling import sample
 
         at_least(1, count=count)
-        return sample(self._workspace, resolve(self._workspace, filter), count)
+        return Results(sample(self._workspace, resolve(self._workspace, filter), count), ImageInfo, self)
 
     def duplicates(
         self, *, against: Images | None = None, similar: bool = False, filter: Filter | None = None
-    ) -> List[DuplicateGroup]:
+    ) -> Results[DuplicateGroup]:
         """Find identical files, copies of one picture, and edits of it.
 
         Parameters
@@ -474,9 +523,11 @@ class Collection:
             The first image of each is the one to keep.
         """
         from scenedex.curate.duplicates.find import duplicates
+        from scenedex.curate.duplicates.groups import DuplicateGroup
 
         outside = None if against is None else as_list(against)
-        return duplicates(self._workspace, resolve(self._workspace, filter), outside, similar=similar)
+        groups = duplicates(self._workspace, resolve(self._workspace, filter), outside, similar=similar)
+        return Results(groups, DuplicateGroup, self)
 
     def move_duplicates(self, folder: Location, *, similar: bool = False, filter: Filter | None = None) -> MoveReport:
         """Move the identical files, the copies and the dropped images of each group to a folder. `undo` reverts it.
@@ -567,7 +618,7 @@ class Collection:
 
     def findings(
         self, filter: Filter | None = None, *, dismissed: bool = False, offset: int = 0, limit: int | None = None
-    ) -> List[Finding]:
+    ) -> Results[Finding]:
         """What the last audit found, as far as it still holds: issue by issue, the worst first.
 
         Parameters
@@ -592,7 +643,7 @@ class Collection:
         tell_of_unaudited(self._workspace)
         filter = resolve(self._workspace, filter)
         catalog = self._workspace.log().catalog
-        return [*review.findings(catalog, filter, dismissed=dismissed, offset=offset, limit=limit)]
+        return Results(review.findings(catalog, filter, dismissed=dismissed, offset=offset, limit=limit), Finding, self)
 
     def dismiss(self, images: _Locations | None = None, *, filter: Filter | None = None, restore: bool = False) -> int:
         """Dismiss findings for good, as one edit that can be undone. That belongs to the picture, wherever it is.
@@ -618,6 +669,42 @@ class Collection:
         named, filter = _named(images, filter), resolve(self._workspace, filter)
         return review.dismiss(self._workspace.log(), named, filter, restore=restore)
 
+    def split(
+        self,
+        *,
+        train: float | None = None,
+        val: float | None = None,
+        test: float | None = None,
+        seed: int = 0,
+        filter: Filter | None = None,
+    ) -> SplitReport:
+        """Divide each label's images into train, val and test, as one edit that can be undone.
+
+        Duplicates and similar shots stay on one side. The splits belong to the pictures, and outlast ingests.
+
+        Parameters
+        ----------
+        train, val, test
+            Shares; by default 0.8, 0.1 and 0.1. What is left goes to `train`, or else to those that are not given.
+        seed
+            The same pictures, labels and seed give the same splits.
+        filter
+            Only the images that pass are divided. One that is like an image outside it joins that image's split.
+
+        Returns
+        -------
+        SplitReport
+            The counts, in all and for each label.
+
+        Examples
+        --------
+        >>> photos.split(test=0.2).test
+        """
+        from scenedex.curate.splitting import shares_of, split
+
+        at_least(0, seed=seed)
+        return split(self._workspace, resolve(self._workspace, filter), shares_of(train, val, test), seed)
+
     def evaluate_classify(
         self,
         *,
@@ -626,6 +713,7 @@ class Collection:
         test_per_class: int | None = None,
         repeats: int = 5,
         seed: int = 0,
+        split: str | None = None,
     ) -> ClassifyEvaluation:
         """Train and test on random splits of the labelled images. The published model is neither used nor changed.
 
@@ -637,14 +725,18 @@ class Collection:
             By default 100, or half of a small class, and the rest.
         repeats, seed
             How many splits, and which.
+        split
+            `"test"` or `"val"`: train once on the stored `train` split instead, and test on this one.
         """
         from scenedex.model.evaluate import evaluate_classify
 
         at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
         at_least(0, seed=seed)
+        if split not in (None, "val", "test") or (split and (train_per_class or test_per_class)):
+            raise UsageError("the stored split to test on is test or val, and it takes no counts for each class")
         watcher = self._workspace.watcher
         return self._workspace.read(
-            lambda log: evaluate_classify(log, watcher, features, train_per_class, test_per_class, repeats, seed)
+            lambda log: evaluate_classify(log, watcher, features, train_per_class, test_per_class, repeats, seed, split)
         )
 
     def evaluate_search(self, *, method: str = "descriptor", k: int = 20) -> SearchEvaluation:
@@ -661,19 +753,23 @@ class Collection:
         matches: int = 20,
         against: Images | None = None,
         similar: bool = False,
+        predicted: bool = False,
+        link: bool = False,
         filter: Filter | None = None,
     ) -> int:
-        """Write the collection out for other programs, and count the rows.
+        """Write the collection out for other programs, and count the rows or the images.
 
         Parameters
         ----------
         what, file
             `"catalog"`, `"predictions"`, `"suspects"`, `"duplicates"` or `"findings"` to a `.csv` or `.parquet`;
-            `"vectors"` to a `.npy`; or `"corners"` to a `.sqlite`.
+            `"vectors"` to a `.npy`; `"corners"` to a `.sqlite`; or `"folders"` to a new folder, as SPLIT/LABEL/FILE.
         matches
             For corners: rows of `match_image` for each image.
         against, similar
             For duplicates: as for `duplicates`.
+        predicted, link
+            For folders: sort the unlabelled images in by their predictions, and write links in place of copies.
         filter
             Only the images that pass.
 
@@ -681,8 +777,9 @@ class Collection:
         --------
         >>> photos.export("catalog", "beaches.csv", filter=Filter(label="beach"))
         """
+        outside = None if against is None else as_list(against)
         options = export.ExportOptions(
-            matches=matches, against=None if against is None else as_list(against), similar=similar
+            matches=matches, against=outside, similar=similar, predicted=predicted, link=link
         )
         return export.export(self._workspace, what, file, resolve(self._workspace, filter), options)
 

@@ -2,37 +2,45 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from scenedex.ingest.sources.found import Unreadable
+from scenedex.query.subjects import as_list, subjects
+from scenedex_storage.errors import UnreadableImageError, UsageError
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.extract.extraction import Extraction
 from scenedex_workers.extract.families import by_block
+from scenedex_workers.extract.pretrained import DEFAULT_MODEL
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.learning.classifier import softmax
 from scenedex_workers.learning.problem import Problem
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.training import train
-from scenedex_workers.media.decoding import decode_named
 
 
-class SceneDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _InputError(UsageError, ValueError):
+    """scikit-learn expects a ValueError."""
+
+
+class SceneDescriptor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns images into non-negative descriptors, weighted for `HIKClassifier`.
 
-    An image is a path, a file's bytes, or a grey or RGB uint8 array. `features` is `paper` or `rich`.
+    An image is a path, a file's bytes, an open file, a Pillow image, or a grey or RGB array. They come as a sequence,
+    or as a table of one column. `features` is `paper`, `rich` or `deep`, and `model` the pretrained one for `deep`.
     """
 
-    def __init__(self, features: str = "rich") -> None:
+    def __init__(self, features: str = "rich", model: str | None = None) -> None:
         self.features = features
+        self.model = model
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
-        self.projection_ = Projection.fit_on(self.features, self._blocks(X))
+        self._fit(X)
         return self
 
     def transform(self, X: Iterable[Any]) -> Array:
@@ -40,27 +48,44 @@ class SceneDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._weighted(self._blocks(X))
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> Array:
-        blocks = self._blocks(X)
+        return self._weighted(self._fit(X))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.projection_.dimensions
+
+    def _fit(self, images: Iterable[Any]) -> Blocks:
+        if self.features not in ("paper", "rich", "deep") or (self.model and self.features != "deep"):
+            raise _InputError(f"features must be 'paper', 'rich' or, with any model, 'deep'; not {self.features!r}")
+        network = None
+        if self.features == "deep":
+            from scenedex_workers.tasks.identify import network_named
+
+            network = network_named(os.fspath(self.model or DEFAULT_MODEL))
+        self.recipe_ = Recipe(self.features, network=network)
+        blocks = self._blocks(images)
         self.projection_ = Projection.fit_on(self.features, blocks)
-        return self._weighted(blocks)
+        return blocks
 
     def _weighted(self, blocks: Blocks) -> Array:
         return np.asarray(self.projection_.descriptors(blocks) * self.projection_.arrays["weights"])
 
     def _blocks(self, images: Iterable[Any]) -> Blocks:
-        if self.features not in ("paper", "rich"):
-            raise ValueError(f"features must be 'paper' or 'rich', not {self.features!r}")
-        recipe = Recipe(self.features)
-        extraction = Extraction(recipe, recipe.descriptor_families)
-        for index, image in enumerate(images):
-            if isinstance(image, str | os.PathLike):
-                extraction.add(decode_named(Path(image).read_bytes(), os.fspath(image)).rgb)
-            elif isinstance(image, bytes):
-                extraction.add(decode_named(image, f"image {index}").rgb)
-            elif np.asarray(image).dtype == np.uint8:
-                extraction.add(np.asarray(Image.fromarray(np.asarray(image)).convert("RGB")))
-            else:
-                raise ValueError(f"image {index} is not a path, bytes or a uint8 array")
+        extraction = Extraction(self.recipe_, self.recipe_.descriptor_families)
+        is_batch = isinstance(images, np.ndarray) and images.ndim == 3  # Of grey pictures.
+        try:
+            given = as_list(list(images) if is_batch else images)
+            for image in given:
+                first, *others = islice(subjects([image]), 2)
+                if isinstance(first, Unreadable):
+                    raise UnreadableImageError(f"{first.path}: {first.cause}")
+                if others or first.data is None:
+                    raise UsageError(f"{image!r} is not one image file")
+                extraction.add_file(first.data, first.name)
+        except UsageError as error:
+            raise _InputError(str(error)) from None
+        if not given:
+            raise _InputError("there is no image")
         return by_block(extraction.table())
 
 

@@ -7,7 +7,7 @@ import sys
 import venv
 
 import pytest
-from product import ROOT, answer, require_program
+from product import ROOT, answer, require_program, run
 
 
 def forbid_caches(packages, tmp_path, monkeypatch):
@@ -62,4 +62,8 @@ def test_the_main_job_runs_beside_a_users_own_modules(origin, caches, scenes, tm
 
 
 def test_the_demo_needs_no_images_of_its_own(tmp_path):
-    assert answer("demo", cwd=tmp_path)["classify"][0]["label"] == "flower"
+    assert answer("demo", cwd=tmp_path)["classify"][0]["label"] == "mountains"
+    for _ in range(2):
+        assert run("demo", cwd=tmp_path).returncode == 0
+        assert len(list(tmp_path.glob("scenedex-demo/dataset/*/*/*"))) == 39
+        assert len(list(tmp_path.glob("scenedex-demo/sorted/*/*"))) == 8

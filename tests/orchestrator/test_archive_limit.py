@@ -11,7 +11,7 @@ from edits import jpeg
 from pictures import scene
 from product import counts, held
 
-from scenedex.ingest.sources import archives
+from scenedex.ingest.sources import member
 
 FORMS = ["zip", "tar.gz", "tar.zst"]
 MIB = 2**20
@@ -20,7 +20,7 @@ MIB = 2**20
 @pytest.fixture
 def small_allowance(monkeypatch):
     """Any archive may expand to 1 MiB, in place of 1 GiB."""
-    monkeypatch.setattr(archives, "_ALWAYS_FINE", MIB)
+    monkeypatch.setattr(member, "_ALWAYS_FINE", MIB)
 
 
 def write_archive(path, fillers):

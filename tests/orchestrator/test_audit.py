@@ -56,7 +56,7 @@ def dimmed(image, gain=0.2):
 
 def set_splits(collection, splits):
     log = collection._workspace.log()
-    files = {"id": image_ids(list(map(str, splits))), "split": log.catalog.texts.numbers(splits.values())}
+    files = {"id": image_ids(list(map(str, splits))), "source_split": log.catalog.texts.numbers(splits.values())}
     log.commit(lambda _: Entry(files=files))
 
 

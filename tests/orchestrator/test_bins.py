@@ -57,7 +57,7 @@ def test_neither_a_link_nor_a_source_leads_into_a_bin(collection, source, tmp_pa
 
 def test_a_prune_removes_what_an_older_release_took_from_a_bin(collection, source, monkeypatch):
     live = save(scene(0), source / "live.jpg")
-    save(scene(1), source / ".stversions/old.jpg")
+    save(scene(1), source / "#recycle/old.jpg")
     with monkeypatch.context() as patch:
         for module in ("kinds", "listing"):
             patch.setattr(f"scenedex.ingest.sources.{module}.bin_of", lambda _: None)

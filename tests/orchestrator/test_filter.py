@@ -34,7 +34,7 @@ def mixed(tmp_path_factory):
     collection.ingest(folder, fit=False)
     log = collection._workspace.log()
     ids, texts = image_ids(list(map(str, files))), log.catalog.texts
-    stored = {"id": ids, "split": texts.numbers(["train", "test", ""])}
+    stored = {"id": ids, "source_split": texts.numbers(["train", "test", ""])}
     clusters = {"hash": log.catalog.attribute("hash", log.catalog.find(ids[:1])), "cluster": np.zeros(1, "<f4")}
     log.commit(lambda _: Entry(files=stored, contents=clusters))
     found = {"dark": log.catalog.find(ids[1:]), "tiny": log.catalog.find(ids[1:2])}

@@ -106,7 +106,7 @@ def test_degenerate_pictures_have_finite_features(collection, source):
 
 def test_any_name_is_kept(collection, source):
     names = ["é 😀.jpg", 'it\'s "x".jpg', "two\nlines.jpg", os.fsdecode(b"\xff\xfe/caf\xe9.jpg"), "a/x.jpg", "b/x.jpg"]
-    files = [save(scene(seed), source / name) for seed, name in enumerate(names)]
+    files = [save(scene(seed), source / "odd" / name) for seed, name in enumerate(names)]
     collection.ingest(source, labels="folders")
     assert held(collection) == {str(file): file.parent.name for file in files}
     assert collection.search(files[3])[0].results[0].path == str(files[3])

@@ -1,5 +1,6 @@
 """Label files as spreadsheets and people save them."""
 
+import io
 import os
 
 import pytest
@@ -67,3 +68,50 @@ def test_what_is_ambiguous_is_refused(data, cause, images, tmp_path):
     with pytest.raises(ScenedexError, match=f"labels.csv.*{cause}"):
         collection.label_from(tmp_path / "labels.csv")
     assert collection.status().labels == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("id,breed\n2 x,cat\n", {}),
+        ("image_name,tags\n2 x,cat\n", {}),
+        ("image_name,sex,target\n2 x,f,cat\n", {}),
+        ("Bild;Klasse\n2 x.jpg;cat\n", {}),
+        ("b/2 x.jpg cat\n", {}),
+        ("path label\nb/2 x.jpg  cat\n", {}),
+        ('{"file_name": "b/2 x.jpg", "label": "cat", "boxes": []}\n\n', {}),
+        ("id,breed,size\n2 x,cat,small\n", {"label_column": "breed"}),
+        ("code,species\n2 x,cat\n", {"path_column": "code"}),
+        ("2 x.jpg,3,cat\n", {"label_column": "3"}),
+    ],
+)
+def test_other_headings_and_forms(text, columns, collection, images):
+    collection.ingest(images, fit=False)
+    collection.label_from(io.BytesIO(text.encode()), fit=False, **columns)
+    assert {path: label for path, label in held(collection).items() if label} == {f"{images}/b/2 x.jpg": "cat"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,breed,size\n1,a,b\n", "--label-column: 'breed', 'size'"),
+        ("path,class,category,size\n1.jpg,a,b,c\n", "--label-column: 'class', 'category'$"),
+        ("code,species\nx1,cat\n", "--path-column: 'code', 'species'"),
+        ("Abyssinian_1 1 1 1\n", "--label-column: '2', '3', '4'"),
+        ("id,path\n1,a.jpg\n", "--label-column"),
+        ('{"file_name": "a.jpg", "label": ["a", "b"]}', "line 1.*no single label"),
+        ('{"file_name": "a.jpg", "label": "a"}\n{"file', "line 2"),
+    ],
+)
+def test_a_choice_of_columns_is_named(text, message, collection):
+    with pytest.raises(ScenedexError, match=message):
+        collection.label_from(io.StringIO(text))
+
+
+def test_an_exported_catalog_is_utf_8_and_labels_the_same_images(collection, source, tmp_path):
+    file = save(scene(0), source / os.fsdecode(b"caf\xe9.jpg"))
+    collection.ingest(source, labels={file: "cat"}, fit=False)
+    collection.export("catalog", tmp_path / "all.csv")
+    (tmp_path / "all.csv").write_text((tmp_path / "all.csv").read_text("utf-8").replace(",cat,", ",dog,"))
+    collection.label_from(tmp_path / "all.csv", fit=False)
+    assert held(collection) == {str(file): "dog"}

@@ -242,12 +242,12 @@ def test_another_invoice_on_the_same_form_gets_no_label(collection, source, inge
 
 
 def test_a_sources_label_stays_when_an_edit_is_undone(source, ingest):
-    save(scene(0), source / "a.jpg")
+    file = save(scene(0), source / "cats/a.jpg")
     ingest()
-    save(scene(0).rotate(5), source / "a.jpg")
+    save(scene(0).rotate(5), file)
     ingest(labels="folders")
-    save(scene(0), source / "a.jpg")
-    assert ingest() == {"a.jpg": "images"}
+    save(scene(0), file)
+    assert ingest() == {"cats/a.jpg": "cats"}
 
 
 def test_the_latest_edit_wins_when_a_retouching_is_undone(collection, source, ingest):

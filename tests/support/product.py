@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from services import SCENEDEX
 
+from scenedex import Watcher
 from scenedex_storage.format import shards
 from scenedex_storage.stores.bucket import Bucket
 
@@ -85,3 +86,18 @@ def follow(message, **options):
     [command] = re.findall(r"`scenedex ([^`]+)`", message)[:1]
     result = run(*shlex.split(command), **options)
     assert result.returncode == 0, result.stderr
+
+
+class Listener(Watcher):
+    """Keeps what it is told."""
+
+    def __init__(self):
+        super().__init__()
+        self.heard = []
+
+    def show(self, message):
+        self.heard.append(message)
+        super().show(message)
+
+    def has_heard(self, pattern):
+        return any(re.search(pattern, message) for message in self.heard)

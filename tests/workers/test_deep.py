@@ -14,8 +14,9 @@ from edits import jpeg
 from pictures import photo, save, scene, write_scenes
 from product import blocks, counts, require, run
 from services import Server, free_port
+from sklearn.pipeline import make_pipeline
 
-from scenedex import Collection, ScenedexError, Watcher
+from scenedex import Collection, HIKClassifier, SceneDescriptor, ScenedexError, Watcher
 from scenedex_workers.extract.pretrained import DEFAULT_MODEL
 
 
@@ -110,3 +111,10 @@ def test_without_the_extra_the_error_says_how_to_get_it():
     assert (
         'pip install ".[deep]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_the_descriptor_takes_deep_features(deep):
+    pictures = [scene(seed) for seed in range(9)]
+    model = make_pipeline(SceneDescriptor("deep"), HIKClassifier()).fit(pictures, [0, 1, 2] * 3)
+    assert model[0].recipe_.network.name == DEFAULT_MODEL
+    assert model.predict([scene(seed) for seed in range(9, 12)]).tolist() == [0, 1, 2]

@@ -3,22 +3,54 @@
 import gc
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from scenedex.cli import audit, curate, demo, duplicates, evaluate, explore, ingest, query, services, terminal, upkeep
+from scenedex.cli import (
+    audit,
+    curate,
+    datasets,
+    demo,
+    duplicates,
+    evaluate,
+    explore,
+    ingest,
+    query,
+    services,
+    terminal,
+    upkeep,
+)
+from scenedex.cli.help import ByTask
 from scenedex_storage.errors import ScenedexError, UsageError
 
 app = typer.Typer(
     help="Search images by example, classify them by scene and find duplicates.",
     no_args_is_help=True,
-    add_completion=False,
+    cls=ByTask,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (ingest, query, curate, explore, duplicates, audit, upkeep, services, demo):
+for group in (ingest, query, curate, explore, duplicates, audit, datasets, upkeep, services, demo):
     app.add_typer(group.app)
 app.add_typer(evaluate.app, name="evaluate")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        terminal.line(f"scenedex {version('scenedex')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

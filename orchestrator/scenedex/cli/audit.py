@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from scenedex.cli import terminal
-from scenedex.cli.options import STORE, Broker, Json, Report, Store, Workers, collection, with_records
+from scenedex.cli import streams, terminal
+from scenedex.cli.options import STORE, Broker, Json, Paths, Report, Store, Workers, collection, with_records
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.issues import ISSUES
 
@@ -47,13 +47,16 @@ def findings(
     filter: Filter,
     dismissed: Annotated[bool, Option("--dismissed", help="List the dismissed findings instead.")] = False,
     limit: Annotated[int | None, Option(min=0, help="At most this many.")] = None,
+    paths: Paths = False,
     store: Store = STORE,
     json: Json = False,
 ) -> None:
     """List what the last audit found, with scores and reasons: issue by issue, the worst first."""
     with collection(store, None) as opened:
         found = opened.findings(filter, dismissed=dismissed, limit=limit)
-    if json:
+    if paths:
+        terminal.paths((each.path for each in found), json)
+    elif json:
         terminal.as_json(found)
     else:
         rows = [(each.issue, each.score, each.path, each.reason) for each in found]
@@ -73,5 +76,5 @@ def dismiss(
 ) -> None:
     """Dismiss these images' findings for good: all, or that of `--issue`. `undo` takes it back."""
     with collection(store, None) as opened:
-        changed = opened.dismiss(images or None, filter=filter, restore=restore)
+        changed = opened.dismiss(streams.paths(images), filter=filter, restore=restore)
     terminal.count("changed", changed, json)

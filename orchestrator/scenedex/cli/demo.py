@@ -1,5 +1,7 @@
 """`scenedex demo`: the main job from start to end, with no servers."""
 
+import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,14 +14,30 @@ from scenedex.cli.options import Json, collection
 from scenedex.cli.query import show_classes, show_matches
 
 app = typer.Typer()
-_VIEWS = 24
+_EACH = 10
+_JOBS = {
+    "Clear a library of copies": ("duplicates", "duplicates --move-to OUTPUT/copies", "undo"),
+    "Clean and split a training set": (
+        "audit --report OUTPUT/audit.html",
+        "remove --issue duplicate",
+        "remove --issue blurry",
+        "split --under OUTPUT/samples",
+        "export folders OUTPUT/dataset --link --under OUTPUT/samples",
+    ),
+    "Sort a pile": (
+        "ingest OUTPUT/pile",
+        "predict",
+        "export folders OUTPUT/sorted --predicted --link --under OUTPUT/pile",
+    ),
+}
 
 
 @app.command()
 def demo(
+    context: typer.Context,
     folder: Annotated[
         str | None,
-        Argument(help="Your images; subfolders are labels. [default: scikit-learn's sample photos]"),
+        Argument(help="Your images; subfolders are labels. [default: drawn landscapes]"),
     ] = None,
     output: Annotated[Path, Option(help="Where the store and the contact sheet go.", file_okay=False)] = Path(
         "scenedex-demo"
@@ -27,13 +45,13 @@ def demo(
     store: Annotated[str | None, Option(help="[default: OUTPUT/store]")] = None,
     json: Json = False,
 ) -> None:
-    """Ingest a folder, then classify and search for one of its images."""
+    """Try it out: ingest, classify and search. On its own pictures it also cleans, splits and sorts."""
     from scenedex.output.reports import contact_sheet
     from scenedex_workers.search.results import Subject
 
     output.mkdir(parents=True, exist_ok=True)
-    source, query = (folder, None) if folder else _sample_views(output / "samples")
-    store = store or str(output / "store")
+    source, query = (folder, None) if folder else _samples(output / "samples")
+    is_own_store, store = not store, store or str(output / "store")
     terminal.say(f"Ingesting {source}. The first run also compiles the kernels.")
     with collection(store, None) as images:
         report = images.ingest(source, labels="folders")
@@ -54,21 +72,50 @@ def demo(
     if classes:
         show_classes(classes, json)
     show_matches(matches, json)
+    if not folder and is_own_store:
+        _show_jobs(context, output, store)
     terminal.line(f"Open {output / 'search.html'} to see the matches, or run: scenedex serve --store {store}")
 
 
-def _sample_views(folder: Path) -> tuple[str, str]:
-    """Random views of the two photos that scikit-learn ships, in a folder for each, and one more to ask about."""
-    import numpy as np
-    from PIL import Image
-    from sklearn.datasets import load_sample_image
+def _samples(folder: Path) -> tuple[str, str]:
+    """Landscapes in a folder for each kind, some flawed and some copied, a few without a label, and a query."""
+    from PIL import ImageFilter
 
-    generator, query = np.random.default_rng(0), folder.with_name("query.jpg")
-    for name, label in (("china.jpg", "temple"), ("flower.jpg", "flower")):
-        photo = Image.fromarray(load_sample_image(name))
-        (folder / label).mkdir(parents=True, exist_ok=True)
-        for file in [*(folder / label / f"{view}.jpg" for view in range(_VIEWS)), query]:
-            share = generator.uniform(0.4, 0.7)
-            corner = generator.uniform(0, 1 - share, 2)
-            photo.crop(tuple(np.r_[corner, corner + share] * np.tile(photo.size, 2))).save(file)
-    return str(folder), str(query)
+    from scenedex.output.drawings import KINDS, landscape
+
+    pictures = {
+        f"{kind}/{number}.jpg": landscape(kind, _EACH * at + number)
+        for at, kind in enumerate(KINDS)
+        for number in range(_EACH)
+    }
+    pictures["city/0-small.jpg"] = pictures["city/0.jpg"].resize((360, 240))
+    pictures["forest/1-again.jpg"] = pictures["forest/1.jpg"]
+    pictures["beach/2.jpg"] = pictures["beach/2.jpg"].filter(ImageFilter.GaussianBlur(5))
+    pictures |= {f"../pile/{at}.jpg": landscape(kind, 1000 + at) for at, kind in enumerate([*KINDS, *KINDS])}
+    pictures["../query.jpg"] = landscape("mountains", 2000)
+    for name, picture in pictures.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        picture.save(folder / name, quality=90)
+    return str(folder), str(folder.with_name("query.jpg"))
+
+
+def _show_jobs(context: typer.Context, output: Path, store: str) -> None:
+    for name in ("dataset", "sorted"):
+        _remove_links(output / name)
+    for title, commands in _JOBS.items():
+        terminal.line(f"\n# {title}")
+        for command in commands:
+            arguments = [part.replace("OUTPUT", str(output)) for part in command.split()]
+            terminal.line(f"\n$ scenedex {shlex.join(arguments)}")
+            context.find_root().command.main([*arguments, "--store", store], standalone_mode=False)
+    terminal.line()
+
+
+def _remove_links(folder: Path) -> None:
+    """What an earlier demo exported. Any other file stays."""
+    for parent, _, names in folder.walk(top_down=False):
+        for path in (parent / name for name in names):
+            if path.is_symlink():
+                path.unlink()
+        with suppress(OSError):
+            parent.rmdir()

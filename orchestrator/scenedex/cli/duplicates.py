@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from scenedex.cli import terminal
+from scenedex.cli import streams, terminal
 from scenedex.cli.options import STORE, Against, Broker, Json, Report, Similar, Store, Workers, collection, with_records
 from scenedex.output.duplicates import notes
 from scenedex_storage.catalog.filter import Filter
@@ -35,6 +35,9 @@ def duplicates(
     ] = None,
     forget: Annotated[list[str] | None, Option(metavar="IMAGE", help="Forget the decisions about this.")] = None,
     report: Report = None,
+    paths: Annotated[
+        bool, Option("--paths", help="Print only the paths of the identical files, copies and dropped images.")
+    ] = False,
     workers: Workers = None,
     store: Store = STORE,
     broker: Broker = None,
@@ -42,7 +45,7 @@ def duplicates(
 ) -> None:
     """Find identical files, copies and edits; decide about them; or move them away. `undo` takes either back."""
     if keep or drop or different or forget:
-        if filter or against or similar or report or move_to is not None:
+        if filter or against or similar or report or paths or move_to is not None:
             raise UsageError("--keep, --drop, --different and --forget only store decisions; run the rest afterwards")
         with collection(store, broker) as opened:
             changed = opened.decide(keep=keep or (), drop=drop or (), different=different or (), forget=forget or ())
@@ -50,10 +53,17 @@ def duplicates(
         return
     if against and move_to is not None:
         raise UsageError("--move-to moves duplicates within the collection, so it cannot go with --against")
+    if paths and move_to is not None:
+        raise UsageError("give either --paths or --move-to")
+    outside = streams.images(against) if against else None
     with collection(store, broker, workers) as opened:
         moved = None if move_to is None else opened.move_duplicates(move_to, similar=similar, filter=filter)
-        groups = moved.groups if moved else opened.duplicates(against=against or None, similar=similar, filter=filter)
-        if json:
+        groups = moved.groups if moved else opened.duplicates(against=outside, similar=similar, filter=filter)
+        if paths:
+            from scenedex.curate.duplicates.groups import spare_paths
+
+            terminal.paths(spare_paths(groups), json)
+        elif json:
             terminal.as_json(groups)
         else:
             _show_groups(groups)

@@ -21,12 +21,15 @@ def classify(
     test_per_class: Annotated[int | None, Option(help="[default: the rest]")] = None,
     repeats: int = 5,
     seed: int = 0,
+    split: Annotated[
+        str | None, Option(metavar="test|val", help="Train on the stored train split, and test on this one.")
+    ] = None,
     report: Report = None,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
 ) -> None:
-    """Train and test on random splits."""
+    """Train and test on random splits, or on the stored ones."""
     with collection(store, broker) as opened:
         result = opened.evaluate_classify(
             features=features,
@@ -34,6 +37,7 @@ def classify(
             test_per_class=test_per_class,
             repeats=repeats,
             seed=seed,
+            split=split,
         )
         if report:
             from scenedex.output.reports import evaluation_page

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from scenedex.cli import terminal
-from scenedex.cli.options import STORE, Broker, Json, Report, Store, collection, with_records
+from scenedex.cli.options import STORE, Broker, Json, Paths, Report, Store, collection, with_records
 from scenedex_storage.catalog.filter import Filter
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def clusters(
     filter: Filter,
     k: Annotated[int | None, Option("-k", min=1, metavar="N", help="How many. [default: as suits the images]")] = None,
     report: Report = None,
+    paths: Paths = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -30,7 +31,9 @@ def clusters(
     """Divide images into groups that look alike. Their numbers replace the last run's, and --cluster takes them."""
     with collection(store, broker) as opened:
         found = opened.clusters(k, filter=filter)
-        if json:
+        if paths:
+            terminal.paths((image.path for one in found for image in one.images), json)
+        elif json:
             terminal.as_json(found)
         else:
             _show_clusters(found)
@@ -58,7 +61,7 @@ def _show_clusters(found: Sequence[Cluster]) -> None:
 def sample(
     count: Annotated[int, Argument(min=1, metavar="N", help="How many images.")],
     filter: Filter,
-    paths: Annotated[bool, Option("--paths", help="Print only the paths, one a line.")] = False,
+    paths: Paths = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -66,10 +69,10 @@ def sample(
     """List the unlabelled images that are most worth labelling next, the best first."""
     with collection(store, broker) as opened:
         images = opened.sample(count, filter=filter)
-    if json:
-        terminal.as_json([image.path for image in images] if paths else images)
-    elif paths:
-        terminal.paths(image.path for image in images)
+    if paths:
+        terminal.paths((image.path for image in images), json)
+    elif json:
+        terminal.as_json(images)
     elif images:
         terminal.table(("id", "path"), [(image.id, image.path) for image in images])
         terminal.advise("Label each with `scenedex label ID --as NAME`, then ask again.")

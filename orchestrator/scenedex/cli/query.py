@@ -1,5 +1,8 @@
 """Commands that ask a collection something."""
 
+import os
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from scenedex.cli import terminal
+from scenedex.cli import streams, terminal
 from scenedex.cli.options import (
     STORE,
     Broker,
     Corners,
     Json,
+    Paths,
     Report,
     Store,
     Workers,
@@ -21,6 +25,7 @@ from scenedex.cli.options import (
     with_records,
 )
 from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.errors import NotFoundError
 from scenedex_workers.search.options import SearchOptions
 
 if TYPE_CHECKING:
@@ -28,7 +33,9 @@ if TYPE_CHECKING:
     from scenedex_workers.search.results import Classification, SearchResult
 
 app = typer.Typer()
-_Images = Annotated[list[str] | None, Argument(metavar="IMAGE_OR_FOLDER...")]
+_Images = Annotated[
+    list[str] | None, Argument(metavar="IMAGE_OR_FOLDER...", help="- is an image or paths on standard input.")
+]
 _Ids = Annotated[list[str] | None, Option("--id", metavar="ID", help="An image of the collection.")]
 
 
@@ -41,18 +48,31 @@ def search(
     ids: _Ids = None,
     options: SearchOptions,
     report: Report = None,
+    paths: Paths = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
 ) -> None:
     """Find the images most like an example."""
+    if images and not text and not any(map(_may_be_path, images)):
+        raise NotFoundError(
+            f"{images[0]} does not exist; to search by words, give --text {shlex.quote(' '.join(images))}"
+        )
     with collection(store, broker) as opened:
-        found = opened.search(images or [], ids=ids or [], text=text, **vars(options))
+        found = opened.search(streams.images(images), ids=ids or [], text=text, **vars(options))
         if report:
             from scenedex.output.reports import contact_sheet
 
             contact_sheet(report, opened, found)
-    show_matches(found, json)
+    if paths:
+        _show_errors(found)
+        terminal.paths((match.path for result in found for match in result.results), json)
+    else:
+        show_matches(found, json)
+
+
+def _may_be_path(query: str) -> bool:
+    return query in ("-", "") or bool(re.search(r"/|\.\w+$|^~", query)) or os.path.lexists(query)
 
 
 def show_matches(found: Sequence[SearchResult], json: bool) -> None:
@@ -87,7 +107,7 @@ def list_images(
         str, Option(metavar="KEY", help="path, label, date, pixels, size or another attribute; -KEY falls.")
     ] = "path",
     limit: Annotated[int | None, Option(min=0, metavar="N", help="At most this many.")] = None,
-    paths: Annotated[bool, Option("--paths", help="Print only the paths, one a line.")] = False,
+    paths: Paths = False,
     store: Store = STORE,
     broker: Broker = None,
     json: Json = False,
@@ -95,10 +115,10 @@ def list_images(
     """List the images that pass a filter."""
     with collection(store, broker) as opened:
         images = opened.list(filter, sort=sort, limit=limit)
-    if json:
-        terminal.as_json([image.path for image in images] if paths else images)
-    elif paths:
-        terminal.paths(image.path for image in images)
+    if paths:
+        terminal.paths((image.path for image in images), json)
+    elif json:
+        terminal.as_json(images)
     else:
         rows = [
             (one.id, one.label, one.label_source, f"{one.width}x{one.height}", one.taken or one.modified, one.path)
@@ -118,7 +138,7 @@ def classify(
 ) -> None:
     """Say which scene each image shows."""
     with collection(store, broker) as opened:
-        found = opened.classify(images or [], ids=ids or [], top=top)
+        found = opened.classify(streams.images(images), ids=ids or [], top=top)
     show_classes(found, json)
 
 
@@ -137,12 +157,18 @@ def _answer(label: str, unknown: bool) -> str:
 @app.command()
 @with_records
 def predict(
-    filter: Filter, workers: Workers = None, store: Store = STORE, broker: Broker = None, json: Json = False
+    filter: Filter,
+    limit: Annotated[int | None, Option(min=0, metavar="N", help="Only the N least certain.")] = None,
+    paths: Paths = False,
+    workers: Workers = None,
+    store: Store = STORE,
+    broker: Broker = None,
+    json: Json = False,
 ) -> None:
     """Classify the unlabelled images, least certain first."""
     with collection(store, broker, workers) as opened:
-        predictions = opened.predict(filter=filter)
-    show_predictions(predictions, "confidence", json)
+        predictions = opened.predict(filter=filter)[:limit]
+    show_predictions(predictions, "confidence", paths, json)
 
 
 @app.command()
@@ -162,17 +188,23 @@ def explain(
         terminal.line(f"Wrote {output}, with {found} corners")
 
 
-def _shown_as_json(found: Sequence[SearchResult | Classification], json: bool) -> bool:
+def _show_errors(found: Sequence[SearchResult | Classification]) -> None:
     for each in found:
         if each.error:
             terminal.say(f"failed: {each.error}")
+
+
+def _shown_as_json(found: Sequence[SearchResult | Classification], json: bool) -> bool:
+    _show_errors(found)
     if json:
         terminal.as_json(found)
     return json
 
 
-def show_predictions(predictions: Sequence[Prediction], measure: str, json: bool) -> None:
-    if json:
+def show_predictions(predictions: Sequence[Prediction], measure: str, paths: bool, json: bool) -> None:
+    if paths:
+        terminal.paths((one.path for one in predictions), json)
+    elif json:
         terminal.as_json(predictions)
     else:
         terminal.table(

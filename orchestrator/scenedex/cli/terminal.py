@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scenedex.output.escaping import one_line, printable
+from scenedex.escaping import one_line, printable
 from scenedex.progress import Watcher
 
 _LINE_EVERY = 10
@@ -38,8 +38,12 @@ def line(text: str = "") -> None:
     print(printable(text))
 
 
-def paths(paths: Iterable[str]) -> None:
-    """One a line, as the file system spells them, so that other commands can take them. None can break its line."""
+def paths(paths: Iterable[str], json: bool) -> None:
+    """Each once and one a line, as the file system spells them, so that other commands can take them."""
+    paths = list(dict.fromkeys(paths))
+    if json:
+        as_json(paths)
+        return
     sys.stdout.flush()
     sys.stdout.buffer.write(os.fsencode("".join(f"{one_line(path)}\n" for path in paths)))
 

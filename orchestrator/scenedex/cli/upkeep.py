@@ -1,16 +1,14 @@
 """Commands for looking after a collection."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from scenedex.cli import terminal
 from scenedex.cli.ingest import show_model
-from scenedex.cli.options import STORE, Against, Broker, Json, Similar, Store, Workers, collection, with_records
-from scenedex_storage.catalog.filter import Filter
+from scenedex.cli.options import STORE, Broker, Json, Store, Workers, collection
 from scenedex_storage.errors import ScenedexError
 
 if TYPE_CHECKING:
@@ -49,6 +47,7 @@ def _show_status(found: Status) -> None:
     started = (time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started)) for run in found.runs)
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
         ("label", "images"): list(found.labels.items()),
+        ("split", "images"): list(found.splits.items()),
         ("ingest", "state", "files", "files/s"): [
             (at, run.state, run.files, round(run.per_second)) for at, run in zip(started, found.runs, strict=True)
         ],
@@ -125,31 +124,6 @@ def compact(
                 ("after", report.shards_after, report.bytes_after),
             ],
         )
-
-
-@app.command()
-@with_records
-def export(
-    what: Annotated[
-        str,
-        Argument(
-            help="catalog, predictions, suspects, duplicates or findings (.csv, .parquet); vectors (.npy); "
-            "corners (.sqlite)."
-        ),
-    ],
-    file: Annotated[Path, Argument(dir_okay=False)],
-    filter: Filter,
-    matches: Annotated[int, Option(min=0, help="For corners: rows of match_image for each image.")] = 20,
-    against: Against = None,
-    similar: Similar = False,
-    store: Store = STORE,
-    broker: Broker = None,
-    json: Json = False,
-) -> None:
-    """Write the collection out for other programs."""
-    with collection(store, broker) as opened:
-        rows = opened.export(what, file, matches=matches, against=against or None, similar=similar, filter=filter)
-    terminal.count("rows", rows, json)
 
 
 @app.command()

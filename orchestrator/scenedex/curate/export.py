@@ -26,7 +26,7 @@ from scenedex_storage.format.columns import Array
 
 # The tables whose columns are the fields of a command's records.
 _RECORDS: dict[str, Callable[[Workspace, Filter], Iterable[Any]]] = {
-    "predictions": lambda workspace, filter: predict(workspace, filter, None),
+    "predictions": predict,
     "suspects": lambda workspace, filter: workspace.read(lambda log: suspects(log, filter, None)),
     "findings": lambda workspace, filter: findings(workspace.log().catalog, filter),
 }
@@ -34,17 +34,25 @@ _RECORDS: dict[str, Callable[[Workspace, Filter], Iterable[Any]]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions:
-    """`matches` is for corners, and the others are for duplicates."""
+    """`matches` is for corners, `against` and `similar` are for duplicates, and the others for folders."""
 
     matches: int
     against: list[Image] | None
     similar: bool
+    predicted: bool
+    link: bool
 
 
 def export(workspace: Workspace, what: str, file: Location, filter: Filter, options: ExportOptions) -> int:
-    exports.check(what, file)
     if what != "duplicates" and (options.similar or options.against is not None):
         raise UsageError(f"`similar` and `against` are options for exporting duplicates, not {what}")
+    if what == "folders":
+        from scenedex.curate.export_folders import export_folders
+
+        return export_folders(workspace, file, filter, predicted=options.predicted, link=options.link)
+    exports.check(what, file)
+    if options.predicted or options.link:
+        raise UsageError(f"`predicted` and `link` are options for exporting folders, not {what}")
     if what == "catalog":
         catalog = workspace.log().catalog
         return exports.write_table(file, what, _catalog_rows(catalog, filter.positions(catalog)))
@@ -66,11 +74,14 @@ def export(workspace: Workspace, what: str, file: Location, filter: Filter, opti
 def _catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]]:
     decisions = Decisions(catalog)
     decided = zip(decisions.names(positions), _different(catalog, decisions, positions), strict=True)
-    audited = zip(
-        current(catalog).issues[positions].tolist(), catalog.attribute("outlier_score", positions).tolist(), strict=True
+    columns = (
+        current(catalog).issues[positions],
+        *(catalog.attribute(name, positions) for name in ("outlier_score", "split")),
     )
-    for row, more, (issues, score) in zip(exports.catalog_rows(catalog, positions), decided, audited, strict=True):
-        yield *row, *more, " ".join(names_of(issues)) if issues else None, None if isnan(score) else round(score, 6)
+    rest = zip(*(column.tolist() for column in columns), strict=True)
+    for row, more, (issues, score, split) in zip(exports.catalog_rows(catalog, positions), decided, rest, strict=True):
+        audited = " ".join(names_of(issues)) if issues else None, None if isnan(score) else round(score, 6)
+        yield *row, *more, *audited, catalog.texts[split] or None
 
 
 def _duplicate_rows(catalog: Catalog, groups: list[DuplicateGroup]) -> Iterator[tuple[Any, ...]]:

@@ -30,8 +30,8 @@ _ERASED = (
 class EditInfo:
     """Something that a person did. `time` is in ISO form.
 
-    `kind` is `label`, `rename`, `suggest`, `remove`, `decide`, `dismiss`, `restore`, `move`, or `moving` for a move
-    that has not finished.
+    `kind` is `label`, `rename`, `suggest`, `remove`, `decide`, `dismiss`, `restore`, `split`, `move`, or `moving`
+    for a move that has not finished.
     `erased` counts the removed images that an undo cannot bring back, since `compact` has erased their features.
     """
 

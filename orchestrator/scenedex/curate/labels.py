@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from scenedex.curate.label_files import LabelFile, Matched, clean_label
+from scenedex.curate.label_files import LabelFile, Matched
 from scenedex.curate.selection import check_names, positions_by_id, select
 from scenedex.ingest.commands import Labeller, bring_up_to_date
+from scenedex.ingest.label_columns import clean_label
 from scenedex.ingest.report import NAMED
 from scenedex.model.predict import Prediction
 from scenedex.model.suspects import suspects

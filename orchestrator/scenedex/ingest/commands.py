@@ -6,9 +6,11 @@ from itertools import chain
 
 from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.backfill import adopt, complete
+from scenedex.ingest.label_columns import Columns
+from scenedex.ingest.placing import Placer
 from scenedex.ingest.report import IngestReport
 from scenedex.ingest.run import Ingest
-from scenedex.ingest.sources.listing import Lister, canonical
+from scenedex.ingest.sources.listing import Lister
 from scenedex.model.corner_index import update_corner_index
 from scenedex.model.fit import FitReport, report_of, update_model
 from scenedex.workspace import Workspace
@@ -22,9 +24,11 @@ Labeller = Callable[[Log, Array], list[str]]
 
 @dataclass(frozen=True, kw_only=True)
 class IngestOptions:
+    """`own_labels` is set for taking the labels that the sources themselves give."""
+
     recipe: RecipeChange
     lister: Lister
-    folder_labels: bool
+    own_labels: Columns | None
     labeller: Labeller | None
     prune: bool
     fit: bool
@@ -36,13 +40,17 @@ def ingest(workspace: Workspace, sources: Sequence[str], listed: Iterable[str], 
         workspace.objects(create=True)
         log = workspace.log()
         recipe = adopt(log, dispatcher, options.recipe)
-        with Ingest(log, dispatcher, recipe, folder_labels=options.folder_labels, project=options.fit) as run:
-            run.walk(chain(sources, map(canonical, listed)), options.lister)
-        report = replace(run.report(), removed=run.finish_walk(prune=options.prune))
-        if options.labeller:
-            images = log.catalog.positions()
-            unmatched = options.labeller(log, images[run.was_listed(log.catalog.attribute("id", images))])
-            report = replace(report, unmatched_labels=unmatched)
+        placer = Placer(log, workspace.watcher, labels=options.own_labels)
+        with Ingest(log, dispatcher, recipe, placer=placer, project=options.fit) as run:
+            run.walk(chain(sources, listed), options.lister)
+        removed, images = run.finish_walk(prune=options.prune), log.catalog.positions()
+        images = images[run.was_listed(log.catalog.attribute("id", images))]
+        unmatched = options.labeller(log, images) if options.labeller else []
+        labels = log.catalog.text_counts(log.catalog.labels_at(images))
+        splits = log.catalog.text_counts(log.catalog.attribute("split", images))
+        report = replace(run.report(), removed=removed, unmatched_labels=unmatched, labels=labels, splits=splits)
+        if placer.has_unread_labels and not labels:
+            workspace.watcher.tell("these sources have labels of their own; ingest with --labels folders to take them")
         if options.fit:
             _update(log, dispatcher)
         log.checkpoint()

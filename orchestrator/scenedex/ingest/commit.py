@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from scenedex.ingest.inherit import inherit
-from scenedex.ingest.report import NAMED, FailedFile
+from scenedex.ingest.report import NAMED, FailedFile, Skips
 from scenedex.ingest.sources.found import Found
-from scenedex_storage.catalog.attributes import MEASURES, Giver, State
+from scenedex_storage.catalog.attributes import MEASURES, State
 from scenedex_storage.catalog.entry import Change, Entry, Run, columns_of
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -51,12 +51,14 @@ class Committer:
     def __init__(self, log: Log, families: list[str], again: Callable[[Batch], None]) -> None:
         self.counts: Counter[str] = Counter()
         self.failures: list[FailedFile] = []
+        self.skips = Skips()
         self.start = log.catalog
         self.on_commit: Callable[[], None] = lambda: None
         self._log, self._families, self._again = log, families, again
         self._run, self._started, self._committed = secrets.token_hex(4), time.time(), 0.0
         self._batches: list[Batch] = []
         self._measures: dict[int, dict[str, Any]] = {}
+        self._counted = [np.empty(0, np.uint64)]  # The ids that are counted as added or updated.
         self._shards: list[Ref] = []
         self._segments: list[tuple[str, Ref]] = []
 
@@ -79,6 +81,16 @@ class Committer:
         self.counts["failed"] += 1
         if len(self.failures) < NAMED:
             self.failures.append(FailedFile(path, cause))
+
+    def count_skip(self, path: str, reason: str) -> None:
+        self.counts["skipped"] += 1
+        self.skips.add(path, reason)
+
+    def count_updated(self, ids: Array) -> None:
+        """These files have another label or split, so none of them is unchanged."""
+        catalog, others = self._log.catalog, ids[~np.isin(ids, np.concatenate(self._counted))]
+        count = min(int(catalog.are_images(catalog.find(others)).sum()), self.counts["unchanged"])
+        self.counts.update(updated=count, unchanged=-count)
 
     def commit(self, *, now: bool = False) -> None:
         if not self._batches or not (now or time.monotonic() - self._committed > _EVERY):
@@ -105,7 +117,10 @@ class Committer:
         self._log.commit(decide)
         self._log.checkpoint(factor=_CHECKPOINT_FACTOR)
         self._committed = time.monotonic()
-        self.counts.update(verdicts[(verdicts != "failed") & (verdicts != "again")].tolist())
+        self.counts.update(verdicts[np.isin(verdicts, ["added", "updated", "unchanged"])].tolist())
+        self._counted.append(batch.rows["id"][np.isin(verdicts, ["added", "updated"])])
+        for index in np.flatnonzero(verdicts == "skipped"):
+            self.count_skip(batch.found[index].path, "removed during the ingest")
         for index in np.flatnonzero(verdicts == "failed"):
             self.count_failure(batch.found[index].path, self._log.catalog.texts[batch.rows["cause"][index]])
         if (verdicts == "again").any():
@@ -180,13 +195,11 @@ def _resolve(
     rows["version"] = np.where(untouched, old["version"], catalog.sequence + 1)
     unlisted = untouched & np.isnat(new["modified"])  # A repair or a backfill reads files without listing them.
     rows[["modified", "inode", "ctime"]][unlisted] = old[["modified", "inode", "ctime"]][unlisted]
-    relabelled = (rows["given"] != 0) & (rows["given"] != old["given"])
-    relabelled[was_image] &= catalog.givers_at(positions[was_image]) != Giver.PERSON
     arriving = np.isin(rows["shard"], np.array([shard_number(ref.key) for ref in shards], np.uint64))
     homeless = is_image & ~arriving & ~catalog.has_families(rows["shard"], families)
 
     verdicts = np.select(
-        [removed, ~is_image, overtaken, homeless, ~was_image, in_place & ~relabelled],
+        [removed, ~is_image, overtaken, homeless, ~was_image, in_place],
         ["skipped", "failed", "unchanged", "again", "added", "unchanged"],
         "updated",
     )

@@ -39,10 +39,8 @@ def inherit(objects: Objects, catalog: Catalog, rows: Array, paths: list[str]) -
     # In format 1 a person's label was the path's. Its content has it too, unless the file had failed.
     personal = earlier["giver"] == Giver.PERSON
     earlier[own & changed & personal & (old["hash"] != 0)] = 0
-    repeated = (rows["given"] == earlier["given"]) & (earlier["giver"] == Giver.SOURCE)
-    carried = edited & (rows["given"] == 0) & (earlier["given"] != 0)
-    kept = (rows["given"] == 0) | repeated | (earlier["giver"] == Giver.PERSON)
-    rows[_GIVEN][kept] = earlier[_GIVEN][kept]
+    carried = edited & (earlier["given"] != 0)
+    rows[_GIVEN] = earlier[_GIVEN]
 
     heirs = _heirs(objects, catalog, rows, old, edited | reverted)
     doubted = edited & (heirs | carried)

@@ -9,8 +9,10 @@ import numpy as np
 
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.commit import Batch
-from scenedex.ingest.sources.found import Found, Listed, Unreadable
-from scenedex_storage.catalog.attributes import ROW, TIME, Giver, State
+from scenedex.ingest.placing import Placer
+from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable
+from scenedex.ingest.sources.kinds import Kind
+from scenedex_storage.catalog.attributes import ROW, TIME, State
 from scenedex_storage.catalog.entry import content_hash, image_ids
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.lookup import Lookup
@@ -27,15 +29,15 @@ _CONTENT = ("hash", "hash2", "shard", "slot", "width", "height", "state")
 
 
 class Planner:
-    def __init__(self, log: Log, batcher: Batcher, families: list[str], *, folder_labels: bool) -> None:
+    def __init__(self, log: Log, batcher: Batcher, families: list[str], placer: Placer | None) -> None:
         self.seen = 0
         self.images = 0
         self._log, self._batcher, self._committer = log, batcher, batcher.committer
-        self._families, self._folder_labels = families, folder_labels
+        self._families, self._placer = families, placer
         self._planned, self._present = Lookup(), Lookup()
         self._chunk: list[Found] = []
         self._problems: list[Unreadable] = []
-        self._skipped: list[str] = []
+        self._skipped: list[Skipped] = []
         self._held = 0
 
     def add(self, listed: Listed) -> bool:
@@ -48,7 +50,8 @@ class Planner:
         elif isinstance(listed, Unreadable):
             self._problems.append(listed)
         else:
-            self._skipped.append(listed.path)
+            self._skipped.append(listed)
+            self._held += len(listed.data or b"")
         return self.seen % _CHUNK == 0 or self._held > _CHUNK_BYTES
 
     def was_listed(self, ids: Array) -> Array:
@@ -56,28 +59,31 @@ class Planner:
         return np.asarray((self._planned.one(ids) >= 0) | (self._present.one(ids) >= 0))
 
     def needs_bytes(self, found: Found) -> bool:
-        catalog, rows = self._log.catalog, self._rows([found])
+        catalog, rows = self._log.catalog, self._batch([found]).rows
         _, settled, failing = self._compare(rows, catalog.rows_at(catalog.find(rows["id"])))
         return not (settled[0] or failing[0])
 
     def plan(self) -> None:
         chunk, problems, skipped = self._chunk, self._problems, self._skipped
         self._chunk, self._problems, self._skipped, self._held = [], [], [], 0
-        self._committer.counts["skipped"] += len(skipped)
-        self._present.add(image_ids(skipped), np.zeros(len(skipped), np.int8))
+        for each in skipped:
+            self._committer.count_skip(each.path, each.reason)
+        self._present.add(image_ids(each.path for each in skipped), np.zeros(len(skipped), np.int8))
         for problem in problems:
-            batch = self._first_sight([Found(problem.path, 0, 0, "")])
+            batch = self._first_sight(self._batch([Found(problem.path, 0, 0)]))
             self._committer.fail(batch, [problem.cause] * len(batch.found), State.RETRY)
-        self._plan(self._first_sight(chunk))
+        batch = self._batch(chunk)
+        if self._placer:
+            self._placer.add(batch.rows["id"].copy(), chunk, skipped)
+        self._plan(self._first_sight(batch))
 
     def _plan(self, batch: Batch) -> None:
         catalog, rows = self._log.catalog, batch.rows
         positions = catalog.find(rows["id"])
         old = catalog.rows_at(positions)
         same_file, settled, failing = self._compare(rows, old)
-        same_label = (rows["given"] == old["given"]) & (old["giver"] == Giver.SOURCE)
         back = catalog.files.at("missing", positions)  # It may have been relabelled elsewhere.
-        unchanged = settled & ~back & (same_label | (rows["given"] == 0) | (old["giver"] == Giver.PERSON))
+        unchanged = settled & ~back
         dated = np.flatnonzero(~unchanged | np.isnat(old["modified"]))
         rows["modified"][dated] = np.array([_wall_clock(batch.found[index].modified) for index in dated.tolist()], TIME)
         unchanged[dated] &= np.isnat(rows["modified"][dated])  # Format 1 has no modification times.
@@ -104,24 +110,23 @@ class Planner:
         self._committer.add(batch[np.flatnonzero(complete)])
         self._batcher.add(batch[np.flatnonzero(open_ & ~complete)])
 
-    def _first_sight(self, chunk: list[Found]) -> Batch:
-        """New rows for the paths that this run has not met yet."""
-        rows = self._rows(chunk)
-        first = np.sort(np.unique(rows["id"], return_index=True)[1])
-        first = first[self._planned.one(rows["id"][first]) < 0]
-        self._planned.add(rows["id"][first], np.zeros(len(first), np.int8))
-        self._committer.counts["skipped"] += len(chunk) - len(first)
-        return Batch(rows, chunk)[first]
+    def _first_sight(self, batch: Batch) -> Batch:
+        """The paths that this run has not met yet."""
+        ids = batch.rows["id"]
+        first = np.sort(np.unique(ids, return_index=True)[1])
+        first = first[self._planned.one(ids[first]) < 0]
+        self._planned.add(ids[first], np.zeros(len(first), np.int8))
+        for index in np.delete(np.arange(len(ids)), first).tolist():
+            self._committer.count_skip(batch.found[index].path, Kind.IMAGE.value)
+        return batch[first]
 
-    def _rows(self, chunk: list[Found]) -> Array:
-        catalog, rows = self._log.catalog, np.zeros(len(chunk), ROW)
-        rows["id"] = image_ids([found.path for found in chunk])
+    def _batch(self, chunk: list[Found]) -> Batch:
+        rows = np.zeros(len(chunk), ROW)
+        rows["id"] = image_ids(map(attrgetter("path"), chunk))
         for name in ("size", "stamp", "inode", "ctime"):
             rows[name] = list(map(attrgetter(name), chunk))
         rows["listed"] = time.time_ns()
-        if self._folder_labels:
-            rows["given"] = catalog.texts.numbers(found.folder for found in chunk)
-        return rows
+        return Batch(rows, chunk)
 
     def _compare(self, rows: Array, old: Array) -> tuple[Array, Array, Array]:
         """Whether each file is as it was, and then whether it is complete, or known to be undecodable."""

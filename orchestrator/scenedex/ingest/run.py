@@ -12,12 +12,13 @@ from scenedex.dispatch.loop import Dispatcher
 from scenedex.ingest.batch import Batcher
 from scenedex.ingest.inherit import take_back
 from scenedex.ingest.moves import Moves
+from scenedex.ingest.placing import Placer
 from scenedex.ingest.plan import Planner
 from scenedex.ingest.prune import absent_from, mark_missing
 from scenedex.ingest.report import IngestReport
-from scenedex.ingest.sources.found import Found, Listed, Unreadable
-from scenedex.ingest.sources.kinds import Selection
-from scenedex.ingest.sources.listing import Lister, archive_of
+from scenedex.ingest.sources.found import Listed, Unreadable
+from scenedex.ingest.sources.listing import Lister, canonical
+from scenedex.ingest.sources.presence import relisted
 from scenedex_storage.catalog.edits import remove_files
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.errors import CancelledError, RefusedError, ScenedexError
@@ -36,13 +37,13 @@ class Ingest:
         dispatcher: Dispatcher,
         recipe: Recipe,
         *,
-        folder_labels: bool = False,
+        placer: Placer | None = None,
         project: bool = True,
     ) -> None:
-        self._log, self._dispatcher = log, dispatcher
+        self._log, self._dispatcher, self._placer = log, dispatcher, placer
         self._batcher = Batcher(log, dispatcher, recipe, project=project)
         self._committer, self.denials = self._batcher.committer, self._batcher.denials
-        self._planner = Planner(log, self._batcher, recipe.families, folder_labels=folder_labels)
+        self._planner = Planner(log, self._batcher, recipe.families, placer)
         self._whole: list[str] = []
 
     def __enter__(self) -> Self:
@@ -53,10 +54,13 @@ class Ingest:
         with suppress(ScenedexError), retry_for(0):
             if isinstance(error, KeyboardInterrupt | CancelledError | RefusedError):
                 self._committer.commit(now=True)
+                if self._placer:
+                    self._placer.commit(is_whole=False)
             self._batcher.close()
 
     def walk(self, sources: Iterable[str], lister: Lister) -> None:
-        lister = replace(lister, wanted=self._planner.needs_bytes, store=self._log.objects.address.url)
+        how = replace(lister.how, wanted=self._planner.needs_bytes)
+        lister = replace(lister, how=how, store=self._log.objects.address.url)
         self._run(listed for source in sources for listed in self._source(source, lister))
 
     def revisit(self, positions: Array) -> None:
@@ -79,6 +83,8 @@ class Ingest:
         take_back(log, arrived, self._dispatcher.watcher)
         moves = Moves(log, arrived, self.was_listed)
         moves.hand_on_labels()
+        if self._placer:
+            self._committer.count_updated(self._placer.commit())
         absent = np.union1d(moves.positions, absent_from(catalog, self._whole, self.was_listed))
         dropped = absent if prune else absent[~catalog.are_images(absent)]
         removed = remove_files(log, dropped, pruned_since=self._committer.start.sequence)
@@ -89,7 +95,8 @@ class Ingest:
 
     def report(self) -> IngestReport:
         counts: dict[str, Any] = dict(self._committer.counts)
-        return replace(IngestReport(self._planner.seen, failures=self._committer.failures), **counts)
+        failures, skips = self._committer.failures, self._committer.skips.by_reason()
+        return IngestReport(self._planner.seen, failures=failures, skipped_files=skips, **counts)
 
     def _source(self, source: str, lister: Lister) -> Iterator[Listed]:
         images, whole = self._planner.images, True
@@ -98,7 +105,7 @@ class Ingest:
             self.denials.add_listed(listed)
             yield listed
         if whole and self._planner.images > images:
-            self._whole.append(source)
+            self._whole.append(canonical(source))
 
     def _run(self, listing: Iterable[Listed]) -> None:
         total = None
@@ -119,19 +126,3 @@ class Ingest:
         show()
         self._batcher.finish()
         show()
-
-
-def relisted(paths: list[str], rows: Array) -> Iterator[Listed]:
-    """Known files as a listing gives them, with the bytes of those in archives. Each archive is read once."""
-    members: dict[str, set[str]] = {}
-    for path, size, stamp in zip(paths, rows["size"].tolist(), rows["stamp"].tolist(), strict=True):
-        if archive := archive_of(path):
-            members.setdefault(archive, set()).add(path)
-        else:
-            yield Found(path, size, stamp, "")
-    for archive, wanted in members.items():
-        for listed in Lister(Selection(), lambda found: found.path in wanted).walk(archive):  # noqa: B023
-            if listed.path in wanted:
-                wanted.remove(listed.path)
-                yield listed
-        yield from (Unreadable(path, "the archive no longer has it") for path in wanted)

@@ -116,6 +116,21 @@ def split(
     return train, test[~np.isin(hashes[test], hashes[train])]
 
 
+def _stored_split(
+    catalog: Catalog, positions: Array, classes: Array, names: list[str], tested: str
+) -> tuple[Array, Array]:
+    """The same from the stored splits."""
+    splits, hashes = catalog.attribute("split", positions), catalog.attribute("hash", positions)
+    train, test = (np.flatnonzero(catalog.texts.equal(splits, name)) for name in ("train", tested))
+    test = test[~np.isin(hashes[test], hashes[train])]
+    for name, rows in (("train", train), (tested, test)):
+        if not len(rows):
+            raise NotFoundError(f"the split {name!r} has no labelled image of its own; `scenedex split` draws splits")
+    if len(lacking := np.setdiff1d(classes, classes[train])):
+        raise NotFoundError(f"the split 'train' has no image of {names[lacking[0]]!r}, so that cannot be learnt")
+    return train, test
+
+
 def evaluate_classify(
     log: Log,
     watcher: Watcher,
@@ -124,7 +139,9 @@ def evaluate_classify(
     test_each: int | None,
     repeats: int,
     seed: int,
+    stored: str | None,
 ) -> ClassifyEvaluation:
+    """With `stored`, that split is tested once, after training on the stored `train`."""
     from scenedex_workers.learning.training import train_on
 
     catalog = log.catalog
@@ -135,11 +152,12 @@ def evaluate_classify(
         raise UsageError(
             f"{names[sizes.argmin()]!r} has {sizes.min()} images, too few to train on {train_each} and test on the rest"
         )
-    tested, chances = [], []
-    for repeat in range(repeats):
+    tested: list[Array] = []
+    chances = []
+    draws = (split(rows["hash"], classes, train_each, test_each, [seed, repeat]) for repeat in range(repeats))
+    for train, test in [_stored_split(catalog, positions, classes, names, stored)] if stored else draws:
         watcher.check()
-        watcher.progress("Evaluating", repeat, repeats)
-        train, test = split(rows["hash"], classes, train_each, test_each, [seed, repeat])
+        watcher.progress("Evaluating", len(tested), 1 if stored else repeats)
         if not len(test):
             raise NotFoundError("evaluating needs a label with at least two different images")
         blocks = by_block(shards.read(log.objects, rows[train], families))

@@ -33,7 +33,7 @@ class Prediction:
     stale: bool = False
 
 
-def predict(workspace: Workspace, filter: Filter, most: int | None) -> list[Prediction]:
+def predict(workspace: Workspace, filter: Filter, most: int | None = None) -> list[Prediction]:
     """Predictions for the unlabelled images that pass, or for `most` of them, least certain first."""
     with workspace.dispatcher() as dispatcher:
         predictions = workspace.read(lambda log: _predict(log, dispatcher, filter, most))

@@ -4,18 +4,19 @@ import csv
 import os
 import secrets
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import batched
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
+from scenedex.escaping import guarded, unicode_only
 from scenedex.ingest.sources.found import cause_of
 from scenedex.ingest.sources.listing import Location
 from scenedex.model.fit import WAITING
-from scenedex.output.escaping import guarded, unicode_only
 from scenedex.progress import Watcher
 from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.log import Log
@@ -47,6 +48,7 @@ COLUMNS = {
         "different": "string",
         "issues": "string",
         "outlier_score": "float64",
+        "split": "string",
     },
     "findings": {
         "id": "string",
@@ -112,8 +114,8 @@ CREATE TABLE match_image (
 
 def check(what: str, file: Location) -> None:
     if what not in SUFFIXES:
-        raise UsageError(f"cannot export {what!r}; choose {', '.join(SUFFIXES)}")
-    if Path(file).suffix.lower() not in SUFFIXES[what]:
+        raise UsageError(f"cannot export {what!r}; choose folders, {', '.join(SUFFIXES)}")
+    if (".csv" if file == "-" else Path(file).suffix.lower()) not in SUFFIXES[what]:
         raise UsageError(f"export {what} to a file that ends in {' or '.join(SUFFIXES[what])}")
 
 
@@ -142,10 +144,14 @@ def catalog_rows(catalog: Catalog, positions: Array) -> Iterator[tuple[Any, ...]
 
 
 def write_table(file: Location, what: str, rows: Iterable[tuple[Any, ...]]) -> int:
+    """`-` is CSV on standard output."""
+    if file == "-":
+        return _write_csv(sys.stdout, COLUMNS[what], iter(rows))
     with replacing(file) as temporary:
-        return (_write_csv if temporary.suffix.lower() == ".csv" else _write_parquet)(
-            temporary, COLUMNS[what], iter(rows)
-        )
+        if temporary.suffix.lower() == ".parquet":
+            return _write_parquet(temporary, COLUMNS[what], iter(rows))
+        with temporary.open("w", newline="", encoding="utf-8") as output:
+            return _write_csv(output, COLUMNS[what], iter(rows))
 
 
 def write_vectors(file: Location, log: Log, filter: Filter) -> int:
@@ -206,14 +212,12 @@ def write_corners(file: Location, log: Log, filter: Filter, watcher: Watcher, ma
     return len(positions)
 
 
-def _write_csv(file: Path, columns: dict[str, str], rows: Iterator[tuple[Any, ...]]) -> int:
-    count = 0
-    with file.open("w", newline="", encoding="utf-8", errors="surrogateescape") as output:
-        writer = csv.writer(output)
-        writer.writerow(columns)
-        for row in rows:
-            writer.writerow([guarded(cell) if isinstance(cell, str) else cell for cell in row])
-            count += 1
+def _write_csv(output: TextIO, columns: dict[str, str], rows: Iterator[tuple[Any, ...]]) -> int:
+    writer, count = csv.writer(output), 0
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow([guarded(unicode_only(cell)) if isinstance(cell, str) else cell for cell in row])
+        count += 1
     return count
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from scenedex.escaping import unicode_only
 from scenedex.ingest.sources.listing import Location
 from scenedex.output.duplicates import HEADINGS, notes
-from scenedex.output.escaping import unicode_only
 from scenedex.output.exports import replacing
 from scenedex.query.subjects import subjects
 from scenedex_storage.catalog.filter import Filter
@@ -76,32 +76,43 @@ def evaluation_page(file: Location, collection: Collection, result: ClassifyEval
     )
 
 
-def write_page(file: Location, template: str, collection: Collection, **values: Any) -> None:
-    def stored(image: str) -> str:
+class Pictures:
+    """Thumbnails as data URLs, or nothing where there is no picture."""
+
+    def __init__(self, collection: Collection) -> None:
+        self._collection = collection
+
+    def stored(self, image: str) -> str:
         with suppress(ScenedexError):  # It was removed meanwhile.
-            return _data_url(collection.thumbnail(image))
+            return _data_url(self._collection.thumbnail(image))
         return ""
 
-    def outside(query: str) -> str:
-        """A query's picture, or nothing for words."""
+    def outside(self, query: str) -> str:
         from scenedex_workers.media.decoding import decode
         from scenedex_workers.media.thumbnails import encode
         from scenedex_workers.vision.resizing import SIDE, fit_within
 
         with suppress(ScenedexError):
             if isinstance(subject := next(subjects(query)), Subject):
-                return (
-                    _data_url(encode(fit_within(decode(subject.data).rgb, SIDE)))
-                    if subject.data
-                    else stored(subject.id or "")
-                )
-        return stored(query)
+                if subject.data:
+                    return _data_url(encode(fit_within(decode(subject.data).rgb, SIDE)))
+                return self.stored(subject.id or "")
+        return self.stored(query)
 
+
+def render(template: str, **values: Any) -> str:
+    return unicode_only(_templates.get_template(template).render(**values))
+
+
+def write_page(file: Location, template: str, collection: Collection, **values: Any) -> None:
+    if os.fspath(file) == "-":
+        raise UsageError("a report is written to a file; give it a name such as report.html")
     if os.path.lexists(file) and not _is_page(file):
         raise UsageError(f"{os.fspath(file)} exists and is no web page; give the report a name such as report.html")
-    page = _templates.get_template(template).render(stored=stored, outside=outside, **values)
+    pictures = Pictures(collection)
+    page = render(template, stored=pictures.stored, outside=pictures.outside, **values)
     with replacing(file) as temporary:
-        temporary.write_text(unicode_only(page), encoding="utf-8")
+        temporary.write_text(page, encoding="utf-8")
 
 
 def _is_page(file: Location) -> bool:

@@ -1,15 +1,18 @@
 """`search`, `classify` and the matching of corners."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
 from scenedex.dispatch.loop import Timeouts
+from scenedex.ingest.sources.listing import as_stored
 from scenedex.model.corner_index import ensure_corner_index
 from scenedex.model.fit import ensure_index
 from scenedex.model.predict import STALE
 from scenedex.query.sending import TIMEOUTS, send
 from scenedex.query.subjects import Image, Images, as_list
 from scenedex.workspace import Workspace
+from scenedex_storage.catalog.entry import image_ids
 from scenedex_storage.errors import NotFoundError, NotIndexedError, UsageError
 from scenedex_workers.search.methods import METHODS
 from scenedex_workers.search.options import SearchOptions
@@ -59,6 +62,19 @@ def classify(workspace: Workspace, images: Images, ids: Sequence[str], top: int)
 
 def match_corners(workspace: Workspace, query: Image, image: str) -> CornerMatch:
     return send(workspace, [query], partial(messages.MatchCorners, image=image), lambda *_: CornerMatch([], []))[0]
+
+
+def ids_of(workspace: Workspace, images: Sequence[str]) -> list[str]:
+    """The ids of the collection's images that are named by id or by path."""
+    ids = list(images)
+    for index, image in enumerate(images):
+        if not re.fullmatch("[0-9a-f]{16}", image):
+            catalog = workspace.log().catalog
+            [position] = catalog.find(image_ids(as_stored(lambda: workspace.log().catalog, [image]))).tolist()
+            if position < 0 or not catalog.are_images(position):
+                raise NotFoundError(f"the collection has no image with the id or the path {image!r}")
+            ids[index] = catalog.id(position)
+    return ids
 
 
 def _asked(images: Images, ids: Sequence[str]) -> list[Image]:

@@ -53,6 +53,7 @@ class Status:
 
     images: int
     labels: dict[str, int]
+    splits: dict[str, int]
     failed: int
     features: str
     network: str | None
@@ -76,6 +77,7 @@ def status(workspace: Workspace, failures: int | None) -> Status:
     return Status(
         images=len(catalog.positions()),
         labels=catalog.label_counts(),
+        splits=catalog.text_counts(catalog.attribute("split", catalog.positions())),
         failed=len(failed),
         features=recipe.features,
         network=recipe.network.name if recipe.network else None,

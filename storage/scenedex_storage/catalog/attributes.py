@@ -88,7 +88,10 @@ OF_FILES: dict[str, np.dtype[Any]] = {name: ROW[name] for name in ROW.names or (
     "replaced": np.dtype("<u8"),  # The content whose label this file took over, until that has been checked.
     "replaced_stamp": np.dtype("<i8"),  # That content's stamp, which it keeps if it has moved.
     "carried": np.dtype("?"),  # `given` was taken over in that way.
-    "split": TEXT,
+    "source_split": TEXT,  # What its folder gives. A `drawn_split` comes first.
+    "split_folder": TEXT,  # That folder, percent-encoded.
+    "second_split": TEXT,  # The same for a file that is linked from two splits.
+    "second_split_folder": TEXT,
     "audited": np.dtype("<u8"),  # The content that it had at the last audit.
 }
 
@@ -124,6 +127,7 @@ OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "hash": np.dtype("<u8"),
     "measured": TEXT,  # The names of the measures that were taken, split by commas. One may have found no value.
     "cluster": np.dtype("<f4"),
+    "drawn_split": TEXT,
     "outlier_score": np.dtype("<f4"),
     "dismissed": np.dtype("<u2"),  # The issues that a person has dismissed, with a bit for each.
     "label": TEXT,  # A person's label. It may be empty, and still come first.

@@ -1,7 +1,7 @@
 """A log entry: the one way in which a collection changes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,8 +17,8 @@ from scenedex_storage.format.objects import Ref
 _TABLES = ("files", "contents", "files_before", "contents_before", "findings")
 
 
-def image_ids(paths: Sequence[str]) -> Array:
-    return np.array([xxhash.xxh3_64_intdigest(os.fsencode(path)) for path in paths], np.uint64)
+def image_ids(paths: Iterable[str]) -> Array:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, map(os.fsencode, paths)), np.uint64)
 
 
 def content_hash(data: bytes) -> tuple[int, int]:

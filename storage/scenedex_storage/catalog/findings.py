@@ -16,6 +16,7 @@ from scenedex_storage.catalog.entry import Entry
 from scenedex_storage.catalog.issues import NUMBERS, names_of
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.catalog.splits import second_splits
 from scenedex_storage.format.columns import Array
 
 _BITS = np.dtype("<u2")  # A set of issues.
@@ -143,12 +144,17 @@ def _hold(catalog: Catalog, rows: Array, positions: Array, others: Array) -> Arr
         "suspect": (labels == rows["label"]) & ~catalog.attribute("confirmed", positions),
         "duplicate": paired & can_go(catalog, positions, others),
         "conflict": paired & differ(labels, other_labels),
-        "leak": paired & differ(catalog.attribute("split", positions), catalog.attribute("split", others)),
+        "leak": paired & differ(catalog.attribute("split", positions), other_splits(catalog, positions, others)),
     }
     holds = unchanged(positions, rows["hash"])
     for issue, condition in conditions.items():
         holds &= condition | (rows["issue"] != NUMBERS[issue])
     return holds
+
+
+def other_splits(catalog: Catalog, positions: Array, others: Array) -> Array:
+    """The split of the image that each leak names. A file that is linked from two splits names itself."""
+    return np.where(positions == others, second_splits(catalog, positions), catalog.attribute("split", others))
 
 
 def can_go(catalog: Catalog, copies: Array, keepers: Array) -> Array:

@@ -115,6 +115,9 @@ class Catalog:
 
     def attribute(self, name: str, positions: Array | slice | int = slice(None)) -> Array:
         """An attribute of these files, or of their contents. It is not to be written to."""
+        if name == "split":
+            drawn = self.attribute("drawn_split", positions)
+            return np.where(drawn != 0, drawn, self.attribute("source_split", positions))
         if name in OF_FILES:
             return np.asarray(self.files[name][positions])
         return np.asarray(self.contents[name][self.files[_CONTENT][positions]])
@@ -193,7 +196,11 @@ class Catalog:
         return numbers[labels], [self.texts[number] for number in used]
 
     def label_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.labels[self.labelled()])
+        return self.text_counts(self.labels[self.labelled()])
+
+    def text_counts(self, column: Array) -> dict[str, int]:
+        """How often each text but the empty one is in a column, in the order of the texts."""
+        counts = np.bincount(column[column != 0])
         return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts).tolist()))
 
     def labels_digest(self, positions: Array) -> int:

@@ -41,7 +41,7 @@ def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
         return Entry(change, files), erased
     if edit.kind == "decide":
         return Entry(change, _decisions(catalog, edit, entry), entry.contents_before), 0
-    if edit.kind in ("dismiss", "restore"):
+    if edit.kind in ("dismiss", "restore", "split"):
         return Entry(change, contents=entry.contents_before), 0
     files = _file_labels(catalog, edit, entry) if entry.files else {}
     return Entry(change, files, _content_labels(catalog, entry) if entry.contents else {}), 0

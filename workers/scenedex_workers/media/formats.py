@@ -1,5 +1,6 @@
 """The image formats that Scenedex reads. Importing this loads no image code."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -34,3 +35,8 @@ FORMATS = (
     ),
     Format(name="PPM", pillow="PPM", extensions="ppm pgm pbm pnm", signature=rb"P[1-6]\s+(#|\d+\s+\d)"),
 )
+
+
+def format_of(data: bytes) -> Format | None:
+    """By a file's first bytes."""
+    return next((each for each in FORMATS if re.match(each.signature, data[:16], re.DOTALL)), None)

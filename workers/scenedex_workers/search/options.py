@@ -9,8 +9,12 @@ from scenedex_workers import limits
 from scenedex_workers.search.methods import COPIES, METHODS
 
 _METHODS = (*METHODS, COPIES)
-_Liked = Annotated[list[str], Option("More like this match.", "ID", flag="--like", longest=100)]
-_Disliked = Annotated[list[str], Option("Less like this match.", "ID", flag="--unlike", longest=100)]
+_Liked = Annotated[
+    list[str], Option("More like this image of the collection.", "ID_OR_PATH", flag="--like", longest=100)
+]
+_Disliked = Annotated[
+    list[str], Option("Less like this image of the collection.", "ID_OR_PATH", flag="--unlike", longest=100)
+]
 
 
 @dataclass(frozen=True, kw_only=True)

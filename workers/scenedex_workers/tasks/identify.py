@@ -6,7 +6,11 @@ from scenedex_workers.tasks.messages import Identify
 
 
 def identify(request: Identify, objects: Objects) -> Network:
+    return network_named(request.name)
+
+
+def network_named(name: str) -> Network:
     from scenedex_workers.extract.deep.checking import checked
     from scenedex_workers.extract.deep.weights import identified
 
-    return checked(identified(request.name))
+    return checked(identified(name))

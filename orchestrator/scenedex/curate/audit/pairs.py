@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scenedex.curate.duplicates.decisions import Decisions
 from scenedex.curate.duplicates.files import Files
 from scenedex.curate.duplicates.find import duplicates
-from scenedex.curate.duplicates.groups import REDUNDANT, DuplicateGroup
+from scenedex.curate.duplicates.groups import KINDS, REDUNDANT, DuplicateGroup
+from scenedex.curate.duplicates.links import links
 from scenedex.curate.duplicates.verdicts import Verdicts
 from scenedex.curate.selection import positions_by_id
 from scenedex.workspace import Workspace
@@ -16,6 +16,7 @@ from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.findings import can_go, new_findings
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.catalog.splits import second_splits
 from scenedex_storage.format.columns import Array
 
 # Each kind of pair, strongest first, with its score and the words before the other image's path.
@@ -25,12 +26,12 @@ _KINDS = {
     "edited": (0.75, "it comes from the same picture as"),
     "similar": (0.6, "it is a shot much like"),
 }
-_NUMBERS = {kind: number for number, kind in enumerate(_KINDS)}
-_LINK = np.dtype([("first", "<u8"), ("second", "<u8"), ("kind", "u1")])
+_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 
 
 def has_splits(catalog: Catalog) -> bool:
-    return int(np.count_nonzero(np.unique(catalog.attribute("split", catalog.positions())))) > 1
+    images = catalog.positions()
+    return len(catalog.text_counts(np.append(catalog.attribute("split", images), second_splits(catalog, images)))) > 1
 
 
 def duplicate_findings(workspace: Workspace) -> Array:
@@ -55,11 +56,13 @@ def duplicate_findings(workspace: Workspace) -> Array:
 def crossing_findings(log: Log) -> list[Array]:
     """Conflicts and leaks, on both sides. They go by pairs, so that a chain of shots hides none."""
     catalog = log.catalog
-    links = _links(log)
-    one_picture = links[links["kind"] < _NUMBERS["similar"]]
+    related, linked = links(log, Verdicts(log)), _linked_from_two(catalog)
+    one_picture = related[related["kind"] < _NUMBERS["similar"]]
+    leaks = _crossing(catalog, "leak", catalog.attribute("split"), related)
     return [
         _crossing(catalog, "conflict", catalog.labels, one_picture),
-        _crossing(catalog, "leak", catalog.attribute("split"), links),
+        linked,
+        leaks[~np.isin(leaks["id"], linked["id"])],
     ]
 
 
@@ -80,13 +83,11 @@ def _redundant(catalog: Catalog, group: DuplicateGroup, files: Files) -> Iterato
             )
 
 
-def _links(log: Log) -> Array:
-    """The related contents, in both directions. A content of several images is related to itself."""
-    catalog, decisions = log.catalog, Decisions(log.catalog)
-    hashes, counts = np.unique(catalog.attribute("hash", catalog.positions()), return_counts=True)
-    twins = [(content, content, _NUMBERS["identical"]) for content in hashes[counts > 1].tolist()]
-    pairs = [(*pair, _NUMBERS[each.kind]) for pair, each in Verdicts(log) if each.kind and not decisions.apart(*pair)]
-    return np.array([*twins, *pairs, *((second, first, kind) for first, second, kind in pairs)], _LINK)
+def _linked_from_two(catalog: Catalog) -> Array:
+    images = catalog.positions()
+    images = images[second_splits(catalog, images) != 0]
+    reasons = ["a link leads to it from"] * len(images)
+    return new_findings(catalog, "leak", images, scores=np.ones(len(images)), reasons=reasons, others=images)
 
 
 def _crossing(catalog: Catalog, issue: str, values: Array, links: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from scenedex.curate.audit.records import Finding
 from scenedex.curate.selection import select
 from scenedex_storage.catalog.filter import Filter
-from scenedex_storage.catalog.findings import Current, current, set_dismissed
+from scenedex_storage.catalog.findings import Current, current, other_splits, set_dismissed
 from scenedex_storage.catalog.issues import ISSUES, NUMBERS
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
@@ -26,7 +26,8 @@ def findings(
     chosen = chosen[np.lexsort((-found.rows["score"][chosen], found.rows["issue"][chosen]))][offset:][:limit]
     positions, others = found.positions[chosen], found.others[chosen]
     rows = found.rows[["id", "issue", "score", "reason", "other_id"]][chosen].tolist()
-    ends = _ends(catalog, others[others >= 0], found.rows["issue"][chosen][others >= 0])
+    paired = others >= 0
+    ends = _ends(catalog, positions[paired], others[paired], found.rows["issue"][chosen][paired])
     labels = catalog.labels_at(positions).tolist()
     for (image, issue, score, reason, other), path, label in zip(rows, catalog.paths(positions), labels, strict=True):
         yield Finding(
@@ -57,11 +58,14 @@ def _among(found: Current, positions: Array, issue: str | None) -> Array:
     return chosen if issue is None else chosen[found.rows["issue"][chosen] == NUMBERS[issue]]
 
 
-def _ends(catalog: Catalog, others: Array, issues: Array) -> Iterator[str]:
+def _ends(catalog: Catalog, positions: Array, others: Array, issues: Array) -> Iterator[str]:
     """The end of each reason that names another image, which may have had other labels or splits since the audit."""
-    labels, splits = catalog.labels_at(others).tolist(), catalog.attribute("split", others).tolist()
-    for path, issue, label, split in zip(catalog.paths(others), issues.tolist(), labels, splits, strict=True):
-        if issue == NUMBERS["conflict"]:
+    labels, splits = catalog.labels_at(others).tolist(), other_splits(catalog, positions, others).tolist()
+    rows = zip(catalog.paths(others), issues.tolist(), labels, splits, (positions == others).tolist(), strict=True)
+    for path, issue, label, split, is_itself in rows:
+        if is_itself:
+            yield f"the split {catalog.texts[split]!r} too"
+        elif issue == NUMBERS["conflict"]:
             yield f"{path}, which is labelled {catalog.texts[label]!r}"
         elif issue == NUMBERS["leak"]:
             yield f"{path}, which is in the split {catalog.texts[split]!r}"

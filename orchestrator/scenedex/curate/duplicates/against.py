@@ -28,7 +28,7 @@ def match_outside(
     images: list[Image], comparer: Comparer, verdicts: Verdicts, files: Files, watcher: Watcher, *, similar: bool
 ) -> list[DuplicateGroup]:
     groups: list[DuplicateGroup] = []
-    listed, read, errors = subjects(images), 0, list[str]()
+    listed, read, errors = subjects(images, by_link=True), 0, list[str]()
     while True:
         with Staging(comparer.objects) as staging:
             if not (names := _stage(listed, staging, watcher, errors)):

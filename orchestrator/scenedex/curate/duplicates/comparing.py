@@ -12,8 +12,8 @@ from scenedex.curate.duplicates.files import Files
 from scenedex.curate.duplicates.staging import ROUND_BYTES, Staging
 from scenedex.curate.duplicates.verdicts import Verdicts
 from scenedex.dispatch.loop import CrashError, Dispatcher, Task
-from scenedex.ingest.run import relisted
 from scenedex.ingest.sources.found import Found
+from scenedex.ingest.sources.presence import relisted
 from scenedex_storage.catalog.entry import content_hash
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import CancelledError, ScenedexError
@@ -38,9 +38,9 @@ class Comparer:
     def __init__(
         self, objects: Objects, catalog: Catalog, dispatcher: Dispatcher, verdicts: Verdicts, files: Files
     ) -> None:
-        self.objects, self._catalog = objects, catalog
+        self.objects, self.catalog = objects, catalog
         self._dispatcher, self._verdicts, self._files = dispatcher, verdicts, files
-        self._parts = [ref.key for ref in self._catalog.derived(CORNER_INDEX)]
+        self._parts = [ref.key for ref in self.catalog.derived(CORNER_INDEX)]
         self._sent: set[frozenset[int]] = set()  # The pairs that are being judged.
 
     def look_up(self, rows: Array, indexed: int, *, similar: bool) -> None:
@@ -49,7 +49,7 @@ class Comparer:
         What is done is saved, even after Ctrl-C.
         """
         done, saved = 0, time.monotonic()
-        is_whole = not len(self._catalog.waiting())  # If not, some pairs must be proposed again after the repair.
+        is_whole = not len(self.catalog.waiting())  # If not, some pairs must be proposed again after the repair.
 
         def judged(some: Array) -> None:
             nonlocal done, saved
@@ -111,8 +111,8 @@ class Comparer:
             present = present[count:]
 
     def _stage(self, staging: Staging, positions: Array) -> None:
-        pictures = {picture.file.path: picture for picture in pictures_at(self._catalog, positions)}
-        for done, found in enumerate(relisted(list(pictures), self._catalog.rows_at(positions))):
+        pictures = {picture.file.path: picture for picture in pictures_at(self.catalog, positions)}
+        for done, found in enumerate(relisted(list(pictures), self.catalog.rows_at(positions))):
             self._dispatcher.watcher.check()
             self._dispatcher.watcher.progress("Reading files", done, len(pictures))
             if isinstance(found, Found):
@@ -163,8 +163,8 @@ class Comparer:
 
     def _requests(self, pairs: Sequence[Pair], given: Mapping[int, Picture]) -> Iterator[messages.Judge]:
         hashes = np.fromiter({content for pair in pairs for content in _stored(pair, given)}, np.uint64)
-        positions = self._catalog.one_with_content(hashes, [shards.THUMBNAIL])
-        pictures = {each.hash: each for each in pictures_at(self._catalog, positions[positions >= 0])}
+        positions = self.catalog.one_with_content(hashes, [shards.THUMBNAIL])
+        pictures = {each.hash: each for each in pictures_at(self.catalog, positions[positions >= 0])}
         batch: list[Pair] = []
         named: dict[int, Picture] = {}
         size = 0

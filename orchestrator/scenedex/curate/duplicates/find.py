@@ -8,6 +8,7 @@ from scenedex.curate.duplicates.files import Files
 from scenedex.curate.duplicates.grouping import Grouper
 from scenedex.curate.duplicates.groups import DuplicateGroup
 from scenedex.curate.duplicates.verdicts import Verdicts
+from scenedex.dispatch.loop import Dispatcher
 from scenedex.model.corner_index import update_corner_index
 from scenedex.model.fit import WAITING
 from scenedex.model.index import distinct_contents
@@ -32,21 +33,38 @@ def duplicates(
         if not filter.mask(log.catalog).any():
             return []
         with workspace.dispatcher() as dispatcher:
-            indexed, catalog = update_corner_index(log, dispatcher), log.catalog
-            passing = filter.mask(catalog)
-            rows = _comparable(catalog, np.flatnonzero(passing), workspace.watcher)
-            files, verdicts = Files(catalog, passing, workspace.watcher), Verdicts(log)
-            comparer = Comparer(log.objects, catalog, dispatcher, verdicts, files)
-            if against is None:
-                new = rows[~verdicts.are_looked_up(catalog, rows["hash"], similar=similar)]
-                comparer.look_up(new, indexed, similar=similar)
-                groups = _groups(catalog.attribute("hash")[passing], comparer, verdicts, files, similar)
-                files.tell_of_gone()
-            else:
-                groups = match_outside(against, comparer, verdicts, files, workspace.watcher, similar=similar)
+            comparer, verdicts, files = _prepare(log, dispatcher, filter, look_up=against is None, similar=similar)
+            if against is not None:
+                return match_outside(against, comparer, verdicts, files, workspace.watcher, similar=similar)
+            hashes = comparer.catalog.attribute("hash")[filter.mask(comparer.catalog)]
+            groups = _groups(hashes, comparer, verdicts, files, similar)
+            files.tell_of_gone()
         return groups
 
     return workspace.read(find)
+
+
+def judge_all(workspace: Workspace, log: Log) -> Verdicts:
+    """The verdicts on all related pictures, similar ones too. It forms no groups."""
+    with workspace.dispatcher() as dispatcher:
+        verdicts = _prepare(log, dispatcher, Filter(), look_up=True, similar=True)[1]
+    verdicts.save()
+    return verdicts
+
+
+def _prepare(
+    log: Log, dispatcher: Dispatcher, filter: Filter, *, look_up: bool, similar: bool
+) -> tuple[Comparer, Verdicts, Files]:
+    """With `look_up`, the pairs of the images that pass are judged, as far as that has not been done before."""
+    indexed, catalog = update_corner_index(log, dispatcher), log.catalog
+    passing = filter.mask(catalog)
+    rows = _comparable(catalog, np.flatnonzero(passing), dispatcher.watcher)
+    files, verdicts = Files(catalog, passing, dispatcher.watcher), Verdicts(log)
+    comparer = Comparer(log.objects, catalog, dispatcher, verdicts, files)
+    if look_up:
+        new = rows[~verdicts.are_looked_up(catalog, rows["hash"], similar=similar)]
+        comparer.look_up(new, indexed, similar=similar)
+    return comparer, verdicts, files
 
 
 def _comparable(catalog: Catalog, images: Array, watcher: Watcher) -> Array:

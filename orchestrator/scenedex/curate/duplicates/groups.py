@@ -1,6 +1,7 @@
 """What `duplicates` answers."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
@@ -64,7 +65,7 @@ def group_of(keeper: Related | None, others: list[Related], query: str | None = 
     """The keeper and its members, strongest first, or without one the matches of an outside image."""
     others = sorted(others, key=lambda each: (KINDS.index(each.kind), each.file.image.path))
     related = [keeper, *others] if keeper else others
-    going = {id(each) for each in others if keeper and _can_go(each)}
+    going = {id(each) for each in others if keeper and _can_go(each.kind, each.file.decision)}
     names = Counter(each.file.inode for each in others if id(each) in going)
     first_names: dict[tuple[int, int], str] = {}
     members = []
@@ -82,5 +83,19 @@ def group_of(keeper: Related | None, others: list[Related], query: str | None = 
     return DuplicateGroup(kind, members, sum(member.reclaimable for member in members), labels, len(labels) > 1, query)
 
 
-def _can_go(member: Related) -> bool:
-    return member.file.decision == "drop" or (member.kind in REDUNDANT and member.file.decision != "keep")
+def spare_paths(groups: Sequence[DuplicateGroup]) -> Iterator[str]:
+    """The files that can all go unseen: members, or outside images. None is one that another relies on."""
+    matched = {image.path for group in groups if group.query for image in group.images}
+    for group in groups:
+        if not group.query:
+            keeper, *others = group.images
+            for image in others:
+                keeps_label = image.label in (None, keeper.label) or image.decision == "drop"
+                if keeps_label and _can_go(image.kind, image.decision):
+                    yield image.path
+        elif group.kind in REDUNDANT and group.query not in matched:
+            yield group.query
+
+
+def _can_go(kind: str, decision: str | None) -> bool:
+    return decision == "drop" or (kind in REDUNDANT and decision != "keep")

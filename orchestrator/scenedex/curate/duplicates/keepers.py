@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Hashable
 
 from scenedex.curate.duplicates.transfer import Content
+from scenedex.ingest.sources.archives import Reading
 from scenedex.ingest.sources.found import Found
 from scenedex.ingest.sources.kinds import Selection
 from scenedex.ingest.sources.listing import Lister, archive_of
@@ -32,7 +33,7 @@ class Keepers:
         return self._read[file][1].get(path) == content
 
     def _in(self, archive: str) -> dict[str, Content]:
-        members = Lister(Selection(), lambda found: found.path in self._paths).walk(archive)
+        members = Lister(Selection(hidden=True), Reading(wanted=lambda found: found.path in self._paths)).walk(archive)
         return {each.path: content_hash(each.data) for each in members if isinstance(each, Found) and each.data}
 
 

@@ -134,7 +134,7 @@ def _ingest_erased(workspace: Workspace, catalog: Catalog, back: list[Move]) -> 
         options = IngestOptions(
             recipe=RecipeChange(),
             lister=Lister(Selection()),
-            folder_labels=False,
+            own_labels=None,
             labeller=None,
             prune=False,
             fit=False,

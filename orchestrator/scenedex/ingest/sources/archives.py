@@ -1,4 +1,4 @@
-"""Members of zip and tar archives. A member's path is the archive's, a slash and its own name.
+"""Members of zip, tar and Parquet files. A member's path is the archive's, a slash and its own name.
 
 Members are read into memory. Their names are text, and never reach the file system.
 """
@@ -6,24 +6,25 @@ Members are read into memory. Their names are text, and never reach the file sys
 import io
 import lzma
 import tarfile
-import time
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from compression import zstd
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import IO, Any
 
+from scenedex.ingest.sources import parquet, tars, zips
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, Kind, Selection
+from scenedex.ingest.sources.kinds import HEAD, Kind, Selection, is_sidecar
+from scenedex.ingest.sources.member import Member, plain_name
+from scenedex_storage.errors import UsageError
 from scenedex_storage.stores.retry import with_retries
 from scenedex_workers import limits
 from scenedex_workers.media import reading
 
-_EXPANSION = 200
-_ALWAYS_FINE = 2**30
+_SIDECAR_BYTES = 2**20
 _ERRORS = (
     OSError,
     EOFError,
@@ -36,100 +37,71 @@ _ERRORS = (
     zstd.ZstdError,
 )
 
-Wanted = Callable[[Found], bool]
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a listing reads: the members that are `wanted`, and with `labels` the files that may hold those."""
+
+    wanted: Callable[[Found], bool] = lambda _: True
+    labels: bool = False
+    label_column: str | None = None
+    zip_encoding: str | None = None
+    tell: Callable[[str], None] = lambda _: None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.zip_encoding or "utf-8")
+        except LookupError:
+            raise UsageError(f"{self.zip_encoding!r} is no text encoding; give one such as cp932 or gbk") from None
 
 
-@dataclass(frozen=True)
-class _Member:
-    name: str
-    size: int
-    stamp: int
-    modified: float | None
-    read: Callable[[], bytes]
-
-
-def members(archive: Found, selection: Selection, wanted: Wanted) -> Iterator[Listed]:
-    """List an archive, with the bytes of the images that are `wanted`."""
+def members(archive: Found, selection: Selection, how: Reading) -> Iterator[Listed]:
+    """List an archive, whose `place` is that of the archive itself as a folder."""
     names: Counter[str] = Counter()
     try:
         with _open(archive) as file:
-            for member in (_zip if archive.path.lower().endswith(".zip") else _tar)(file, archive):
-                name = "/".join(part for part in member.name.replace("\\", "/").split("/") if part not in ("", "."))
+            for member in _members(file, archive, how):
+                name = plain_name(member.name)
                 names[name] += 1
                 path = f"{archive.path}/{name}" + (f" ({names[name]})" if names[name] > 1 else "")
-                folder = name.split("/")[-2] if "/" in name else ARCHIVE.sub("", archive.path.rpartition("/")[2])
-                yield _listed(
-                    member,
-                    Found(path, member.size, member.stamp, folder, member.modified or archive.modified),
-                    name,
-                    selection,
-                    wanted,
-                )
+                place = archive.place
+                if "/" in name and not _is_parquet(archive):
+                    place = place._replace(folder=f"{place.folder}/{name.rpartition('/')[0]}")
+                modified = member.modified or archive.modified
+                found = Found(path, member.size, member.stamp, place, modified, label=member.label)
+                yield _listed(member, found, name, selection, how)
     except (*_ERRORS, *reading.FILE_ERRORS) as error:
         yield Unreadable(archive.path, f"cannot read the archive: {cause_of(error)}", hides=True)
+    else:
+        if not names and _is_parquet(archive):
+            yield Skipped(archive.path, Kind.OTHER.value)
 
 
-def _listed(member: _Member, found: Found, name: str, selection: Selection, wanted: Wanted) -> Listed:
+def _members(file: IO[bytes], archive: Found, how: Reading) -> Iterator[Member]:
+    if archive.path.lower().endswith(".zip"):
+        return zips.members(file, archive, how.zip_encoding, how.tell)
+    if _is_parquet(archive):
+        return parquet.members(file, archive, how.label_column, how.tell if how.labels else lambda _: None)
+    return tars.members(file, archive)
+
+
+def _is_parquet(archive: Found) -> bool:
+    return archive.path.lower().endswith(".parquet")
+
+
+def _listed(member: Member, found: Found, name: str, selection: Selection, how: Reading) -> Listed:
     read, fits = cache(member.read), member.size <= limits.FILE_BYTES
     try:
-        if selection.kind(name, lambda: read()[:HEAD] if fits else b"") is not Kind.IMAGE:
-            return Skipped(found.path)
-        if fits and wanted(found):
+        kind = selection.kind(name, lambda: read()[:HEAD] if fits else b"")
+        if kind is Kind.OTHER and is_sidecar(name) and member.size <= _SIDECAR_BYTES:
+            kind = Kind.LABELS
+        if kind is not Kind.IMAGE:
+            return Skipped(found.path, kind.value, read() if kind is Kind.LABELS and how.labels and fits else None)
+        if fits and how.wanted(found):
             found.data = read()
     except _ERRORS as error:
         return Unreadable(found.path, cause_of(error))
     return found
-
-
-def _zip(file: IO[bytes], archive: Found) -> Iterator[_Member]:
-    with zipfile.ZipFile(file) as opened:
-        files = [entry for entry in opened.infolist() if not entry.is_dir()]
-        _check_expansion(sum(entry.file_size for entry in files if entry.file_size <= limits.FILE_BYTES), archive)
-        for entry in files:
-            yield _Member(entry.filename, entry.file_size, entry.CRC, _zip_time(entry), partial(_unzip, opened, entry))
-
-
-def _zip_time(entry: zipfile.ZipInfo) -> float | None:
-    return time.mktime((*entry.date_time, 0, 0, -1)) if entry.date_time[1] else None
-
-
-def _unzip(opened: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    if entry.flag_bits & 1:
-        raise ValueError("the member is encrypted")
-    with opened.open(entry) as member:
-        return member.read(entry.file_size + 1)  # Asking for a size keeps a lying header from filling the memory.
-
-
-def _tar(file: IO[bytes], archive: Found) -> Iterator[_Member]:
-    # A tar records no checksum, and its times are often made up, so members carry the archive's own stamp.
-    expanded = 0
-    with tarfile.open(fileobj=file) as opened:
-        while entry := opened.next():
-            opened.members.clear()  # type: ignore[attr-defined]
-            expanded += entry.size
-            _check_expansion(expanded, archive)
-            if entry.isfile():
-                yield _Member(entry.name, entry.size, archive.stamp, entry.mtime, partial(_untar, opened, entry))
-            elif not entry.isdir():
-                yield _Member(entry.name, 0, archive.stamp, None, _refuse_link)
-        # The reader takes a cut between members for the end. A whole tar has a second block of zeros there.
-        if opened.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise EOFError("it is truncated or damaged")
-
-
-def _untar(opened: tarfile.TarFile, entry: tarfile.TarInfo) -> bytes:
-    member = opened.extractfile(entry)
-    assert member
-    return member.read()
-
-
-def _refuse_link() -> bytes:
-    raise ValueError("a link inside an archive is not followed")
-
-
-def _check_expansion(expanded: int, archive: Found) -> None:
-    if expanded > max(_ALWAYS_FINE, _EXPANSION * archive.size):
-        raise ValueError(f"it expands past the limit of {_EXPANSION} times its size")
 
 
 def _open(archive: Found) -> IO[bytes]:

@@ -1,30 +1,47 @@
 """What a listing yields."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """The folder in which a file was seen, and the source's own folder, both with the names of any links on the way.
+
+    An archive counts as a folder.
+    """
+
+    folder: str = ""
+    root: str = ""
+    is_linked: bool = False
 
 
 @dataclass(slots=True)
 class Found:
     """An image. `data` is set for an archive's member whose bytes were wanted.
 
-    `modified` is a Unix time.
+    `modified` is a Unix time. `label` is set if the archive stores one with the image, and may be empty.
+    `link` is the path of the symbolic link by which it was found, if its last step was one.
     """
 
     path: str
     size: int
     stamp: int
-    folder: str
+    place: Place = Place()  # noqa: RUF009
     modified: float | None = None
     inode: int = 0
     ctime: int = 0
     data: bytes | None = None
+    label: str | None = None
+    link: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """A file that is no image, or that a pattern leaves out."""
+    """A file that is not ingested. `data` is set for one that may hold labels, if those were asked for."""
 
     path: str
+    reason: str
+    data: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,20 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
-from scenedex_workers.media.formats import FORMATS
+from scenedex_workers.media.formats import FORMATS, format_of
 
-_IMAGES = {extension for each in FORMATS for extension in each.extensions.split()}
+IMAGE_EXTENSIONS = {extension for each in FORMATS for extension in each.extensions.split()}
 # These are never opened. Camera raw files are here because they start like a TIFF.
 _OTHERS = set(
-    "3gp aae arw avi cls cr2 cr3 csv db dng htm html ini json lrv m4v md mkv mov mp3 mp4 "
-    "mts nef npy nrw orf parquet pdf pef psd raf rw2 srw svg thm tsv txt wav webm xml xmp yaml".split()
+    "3gp aae arw avi cls cr2 cr3 csv db dng htm html ini json jsonl lrv m4v md mkv mov mp3 mp4 "
+    "mts nef npy nrw orf pdf pef psd raf rw2 srw svg thm tsv txt wav webm xml xmp yaml".split()
 )
-ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
+ARCHIVE = re.compile(r"\.(zip|parquet|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 MOVED_MARKER = ".scenedex-moved"  # A file in each folder that duplicates were moved to.
-STAGING = ".scenedex-moving-"  # Begins the name of a folder that holds a file while it is copied.
-_CLUTTER = re.compile(rf"(^|/)(\._[^/]*$|(__MACOSX|@eaDir|\.git|\.thumbnails|{re.escape(STAGING)}[^/]*)/)")
+STAGING = ".scenedex-moving-"  # Begins the name of a hidden folder that holds a file while it is copied.
+_CLUTTER = re.compile(r"(^|/)(\._[^/]*$|(__MACOSX|@eaDir)/)")
+_HIDDEN = re.compile(r"(^|/)\.(?!\./)[^/]+/")
+_METADATA = ("metadata.csv", "metadata.jsonl")
 # Folders of deleted files and of old versions. No name here is one that a person would give a folder of pictures.
 _BIN_FOLDERS = (
     r"\.Trash[^/]*|\.local/share/Trash|Network Trash Folder",  # macOS and freedesktop
@@ -32,35 +34,51 @@ _BIN = re.compile(
     rf"(^|/)({'|'.join(_BIN_FOLDERS)}|(?-i:RECYCLER))(?=/)|(^|/)\.trashed-[^/]*",  # The last is Android's, for a file.
     re.IGNORECASE,
 )
-_SIGNATURE = re.compile(b"|".join(each.signature for each in FORMATS), re.DOTALL)
 HEAD = 16
 
 
 class Kind(enum.Enum):
-    IMAGE = enum.auto()
-    ARCHIVE = enum.auto()
-    OTHER = enum.auto()
+    """What a file is. The values are the reasons that a report gives for skipping one."""
+
+    IMAGE = "listed twice"
+    ARCHIVE = "an archive inside an archive"
+    LABELS = "labels or metadata"
+    HIDDEN = "hidden, or a system's clutter"
+    BINNED = "in a bin, or set aside"
+    EXCLUDED = "left out by a pattern"
+    OTHER = "not an image"
 
 
 class Selection:
     """Which files count. A pattern is matched against the path below the source and each tail of it.
 
-    `include` and `exclude` are each one pattern or several.
+    With `hidden`, hidden folders count too.
     """
 
-    def __init__(self, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()) -> None:
-        self._include, self._exclude = _compiled(include), _compiled(exclude)
+    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = (), *, hidden: bool = False) -> None:
+        self._include, self._exclude, self._hidden = _compiled(include), _compiled(exclude), hidden
 
     def kind(self, relative: str, head: Callable[[], bytes]) -> Kind:
         """`head` gives the first bytes, and is asked only when the name does not tell."""
         extension = relative.rpartition(".")[2].lower()
-        if _CLUTTER.search(relative) or in_bin(relative) or (self._exclude and self._exclude.match(relative)):
-            return Kind.OTHER
-        if extension not in _IMAGES and ARCHIVE.search(relative):
+        if in_bin(relative):
+            return Kind.BINNED
+        if _CLUTTER.search(relative) or (not self._hidden and _HIDDEN.search(relative)):
+            return Kind.HIDDEN
+        if self._exclude and self._exclude.match(relative):
+            return Kind.EXCLUDED
+        if extension in _OTHERS:
+            return Kind.LABELS if relative.rpartition("/")[2] in _METADATA else Kind.OTHER
+        if extension not in IMAGE_EXTENSIONS and ARCHIVE.search(relative):
             return Kind.ARCHIVE
-        if extension in _OTHERS or (self._include and not self._include.match(relative)):
-            return Kind.OTHER
-        return Kind.IMAGE if extension in _IMAGES or _SIGNATURE.match(head()) else Kind.OTHER
+        if self._include and not self._include.match(relative):
+            return Kind.EXCLUDED
+        return Kind.IMAGE if extension in IMAGE_EXTENSIONS or format_of(head()) else Kind.OTHER
+
+
+def is_sidecar(name: str) -> bool:
+    """Whether an archive's member may hold the label of the image that is named like it."""
+    return name.lower().endswith((".cls", ".json"))
 
 
 def in_bin(path: str) -> bool:
@@ -80,10 +98,8 @@ def archives_above(path: str) -> list[str]:
     return ["/".join(parts[:end]) for end in range(2, len(parts)) if ARCHIVE.search(parts[end - 1])]
 
 
-def _compiled(patterns: str | Sequence[str]) -> re.Pattern[str] | None:
+def _compiled(patterns: Sequence[str]) -> re.Pattern[str] | None:
     """A pattern that names a folder covers all that is in it."""
-    if isinstance(patterns, str):
-        patterns = [patterns] if patterns else []
-    stems = [pattern.removeprefix("./").removeprefix("**/").strip("/") for pattern in patterns]
+    stems = [pattern.removeprefix("./").removeprefix("**/").strip("/") for pattern in patterns if pattern]
     forms = [form for stem in stems for form in (stem, f"*/{stem}", f"{stem}/*", f"*/{stem}/*")]
     return re.compile("|".join(map(fnmatch.translate, forms)), re.IGNORECASE) if forms else None

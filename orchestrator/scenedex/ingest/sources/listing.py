@@ -3,15 +3,16 @@
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import xxhash
 
 from scenedex.ingest.sources import archives
-from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import HEAD, MOVED_MARKER, Kind, Selection, archives_above, bin_of
+from scenedex.ingest.sources.archives import Reading
+from scenedex.ingest.sources.found import Found, Listed, Place, Skipped, Unreadable, cause_of
+from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, MOVED_MARKER, Kind, Selection, archives_above, bin_of
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
@@ -34,6 +35,14 @@ def canonical(source: Location) -> str:
     if not text or "\0" in text:
         raise UsageError(f"{text!r} is not a file, a folder or an s3:// address")
     return os.path.realpath(os.path.expanduser(text))
+
+
+def own_path(source: Location) -> str:
+    """The same, except that a link in the last step keeps its own name."""
+    path = os.path.expanduser(source).rstrip("/")
+    if not os.path.islink(path):
+        return canonical(source)
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
 def as_stored(read: Callable[[], Catalog], sources: Sequence[str]) -> list[str]:
@@ -68,35 +77,37 @@ def archive_of(path: str) -> str | None:
 
 @dataclass(frozen=True)
 class Lister:
-    """`wanted` says which archive members to read. `store` is never listed, nor links that leave `roots`.
+    """`store` is never listed, nor links that leave `roots`.
 
     A bin, or a folder of moved duplicates, is one skipped entry. With `on_set_aside`, which is told why,
     so is a source that itself lies in one.
     """
 
     selection: Selection
-    wanted: archives.Wanted = lambda _: True
+    how: Reading = field(default_factory=Reading)
     store: str | None = None
     roots: tuple[str, ...] | None = None
     on_set_aside: Callable[[str], None] | None = None
 
-    def walk(self, source: str) -> Iterator[Listed]:
-        """Everything in a canonical source. A link is listed under the path that it leads to."""
+    def walk(self, spelled: Location) -> Iterator[Listed]:
+        """Everything in a source. A link is listed under the path that it leads to, and with its own place."""
+        source, seen = canonical(spelled), own_path(spelled)
         if self.on_set_aside and (message := _why_set_aside(source)):
             self.on_set_aside(message)
-            yield Skipped(source)
+            yield Skipped(source, Kind.BINNED.value)
         elif source.startswith("s3://"):
             yield from self._prefix(source)
         elif os.path.isdir(source):
-            yield from self._tree(source)
+            yield from self._tree(source, Place(seen, seen))
         else:
-            folder, name = os.path.split(source)
-            yield from self._file(source, name, os.path.basename(folder), partial(os.stat, source))
+            folder, name = os.path.split(seen)
+            place = Place(folder, seen if ARCHIVE.search(name) else folder, seen != source)
+            yield from self._file(source, seen, name, place, partial(os.stat, source))
 
-    def _tree(self, root: str) -> Iterator[Listed]:
-        pending, visited = [(root, "", os.path.basename(root))], {root}
+    def _tree(self, root: str, top: Place) -> Iterator[Listed]:
+        pending, followed = [(root, "", top)], set()
         while pending:
-            folder, above, label = pending.pop()
+            folder, above, place = pending.pop()
             if os.path.exists(f"{folder}/{MARKER}"):
                 continue
             below = []
@@ -105,34 +116,40 @@ class Lister:
                     for entry in entries:
                         linked = entry.is_symlink()
                         path = os.path.realpath(entry.path) if linked else entry.path
+                        here = place._replace(is_linked=True) if linked else place
                         if linked and not os.path.exists(path):
                             yield Unreadable(entry.path, "the link leads nowhere, or in a loop", hides=True)
                         elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
                             yield Unreadable(entry.path, "the link leads out of the folders that may be read")
                         elif (linked or entry.is_dir()) and _is_set_aside(path, root):
-                            yield Skipped(entry.path)
+                            yield Skipped(entry.path, Kind.BINNED.value)
                         elif not entry.is_dir():
-                            yield from self._file(path, above + entry.name, label, entry.stat)
+                            yield from self._file(path, entry.path, above + entry.name, here, entry.stat)
                         elif linked and is_under(folder, path):
                             yield Unreadable(entry.path, "the link leads in a loop")
-                        elif path not in visited and not (linked and is_under(path, root)):
-                            visited.add(path)
-                            below.append((path, f"{above}{entry.name}/", entry.name))
+                        elif entry.path not in followed:
+                            followed.update([entry.path] if linked else [])
+                            here = here._replace(folder=os.path.join(place.folder, entry.name))
+                            below.append((path, f"{above}{entry.name}/", here))
             except OSError as error:
                 yield Unreadable(folder, f"cannot list the folder: {cause_of(error)}", hides=True)
             pending += sorted(below, reverse=True)
 
-    def _file(self, path: str, relative: str, folder: str, status: Callable[[], os.stat_result]) -> Iterator[Listed]:
+    def _file(
+        self, path: str, seen: str, relative: str, place: Place, status: Callable[[], os.stat_result]
+    ) -> Iterator[Listed]:
         try:
             known = status()
             kind = self.selection.kind(relative, partial(_head, path)) if stat.S_ISREG(known.st_mode) else Kind.OTHER
         except OSError as error:
             yield Unreadable(path, cause_of(error))
-        else:
-            found = Found(
-                path, known.st_size, reading.stamp_of(known), folder, known.st_mtime, known.st_ino, known.st_ctime_ns
-            )
-            yield from self._expanded(kind, found)
+            return
+        # A download cache links to files without an extension. Paths in a table start from the link.
+        if kind is Kind.LABELS or (kind is Kind.ARCHIVE and not ARCHIVE.search(path)):
+            path = seen
+        stamp, link = reading.stamp_of(known), None if seen == path else seen
+        found = Found(path, known.st_size, stamp, place, known.st_mtime, known.st_ino, known.st_ctime_ns, link=link)
+        yield from self._expanded(kind, found, seen)
 
     def _prefix(self, source: str) -> Iterator[Listed]:
         bucket, prefix = reading.split_url(source)
@@ -147,16 +164,23 @@ class Lister:
             except reading.FILE_ERRORS as error:
                 yield Unreadable(path, str(error))
                 continue
-            stamp = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1
-            yield from self._expanded(
-                kind, Found(path, each.size, stamp, path.split("/")[-2], each.last_modified.timestamp())
-            )
+            stamp, folder = xxhash.xxh3_64_intdigest(each.etag.encode()) >> 1, path.rpartition("/")[0]
+            place = Place(folder, source if path != source or kind is Kind.ARCHIVE else folder)
+            yield from self._expanded(kind, Found(path, each.size, stamp, place, each.last_modified.timestamp()), path)
 
-    def _expanded(self, kind: Kind, found: Found) -> Iterator[Listed]:
-        if kind is Kind.ARCHIVE:
-            yield from archives.members(found, self.selection, self.wanted)
+    def _expanded(self, kind: Kind, found: Found, seen: str) -> Iterator[Listed]:
+        if kind is Kind.IMAGE:
+            yield found
+        elif kind is Kind.ARCHIVE:
+            found.place = found.place._replace(folder=os.path.join(found.place.folder, os.path.basename(seen)))
+            yield from archives.members(found, self.selection, self.how)
+        elif kind is Kind.LABELS and self.how.labels:
+            try:
+                yield Skipped(found.path, kind.value, reading.read(found.path))
+            except reading.FILE_ERRORS as error:
+                yield Unreadable(found.path, cause_of(error))
         else:
-            yield found if kind is Kind.IMAGE else Skipped(found.path)
+            yield Skipped(found.path, kind.value)
 
 
 def _is_set_aside(path: str, root: str) -> bool:

@@ -8,7 +8,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 def unicode_only(text: str) -> str:
     r"""Write each byte that is not UTF-8 as `\xNN`, for formats that take nothing else."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def printable(text: str) -> str:

@@ -103,10 +103,12 @@ def _show_jobs(context: typer.Context, output: Path, store: str) -> None:
     for name in ("dataset", "sorted"):
         _remove_links(output / name)
     for title, commands in _JOBS.items():
-        terminal.line(f"\n# {title}")
+        terminal.line()
+        terminal.line(f"# {title}")
         for command in commands:
             arguments = [part.replace("OUTPUT", str(output)) for part in command.split()]
-            terminal.line(f"\n$ scenedex {shlex.join(arguments)}")
+            terminal.line()
+            terminal.line(f"$ scenedex {shlex.join(arguments)}")
             context.find_root().command.main([*arguments, "--store", store], standalone_mode=False)
     terminal.line()
 

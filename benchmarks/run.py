@@ -15,6 +15,7 @@ SECTIONS = (
     "doubt",
     "audit",
     "explore",
+    "datasets",
     "kernels",
     "peers",
     "sources",
@@ -26,6 +27,7 @@ SECTIONS = (
     "copies",
     "audit_speed",
     "explore_speed",
+    "split_speed",
     "filters",
     "million",
 )

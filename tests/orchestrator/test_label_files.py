@@ -101,6 +101,7 @@ def test_other_headings_and_forms(text, columns, collection, images):
         ("id,path\n1,a.jpg\n", "--label-column"),
         ('{"file_name": "a.jpg", "label": ["a", "b"]}', "line 1.*no single label"),
         ('{"file_name": "a.jpg", "label": "a"}\n{"file', "line 2"),
+        ('[\n {\n  "file_name": "a.jpg",\n  "label": "a"\n }\n]', "line 1.*JSON Lines"),
     ],
 )
 def test_a_choice_of_columns_is_named(text, message, collection):

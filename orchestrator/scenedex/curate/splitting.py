@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csr_array
 
-from scenedex.curate.duplicates.find import judge_all
-from scenedex.curate.duplicates.links import links
+from scenedex.curate.duplicates.chains import chains
 from scenedex.curate.selection import check_names
 from scenedex.progress import Watcher
 from scenedex.workspace import Workspace
@@ -57,7 +55,8 @@ def split(workspace: Workspace, filter: Filter, shares: tuple[float, ...], seed:
     check_names(catalog, filter)
     if not len(positions := filter.positions(catalog)):
         raise NotFoundError("there is no image to split")
-    groups = _groups(catalog, workspace.read(lambda log: links(log, judge_all(workspace, log))))
+    with workspace.dispatcher() as dispatcher:
+        groups = log.retrying(lambda: chains(log, dispatcher, catalog))
     classes, names = catalog.classes(positions)
     members = csr_array((np.ones(len(positions), np.int64), (groups[positions], classes)))
     sides = _deal(members, shares, _held_sides(catalog, groups, positions), seed)[groups[positions]]
@@ -74,16 +73,6 @@ def split(workspace: Workspace, filter: Filter, shares: tuple[float, ...], seed:
     labels = {name: dict(zip(SPLITS, row, strict=True)) for name, row in zip(names, counts.tolist(), strict=True)}
     train, val, test = counts.sum(axis=0).tolist()
     return SplitReport(train, val, test, {name: labels[name] for name in names if name}, int(members.sum(axis=1).max()))
-
-
-def _groups(catalog: Catalog, links: Array) -> Array:
-    """For each file, the number of its chain of related pictures. The numbers go by content, and not by path."""
-    hashes, contents = np.unique(catalog.attribute("hash"), return_inverse=True)
-    held = catalog.attribute("hash", catalog.positions())
-    links = links[np.isin(links["first"], held) & np.isin(links["second"], held)]
-    ends = hashes.searchsorted(links["first"]), hashes.searchsorted(links["second"])
-    graph = coo_array((np.ones(len(links), bool), ends), shape=(len(hashes), len(hashes)))
-    return np.asarray(connected_components(graph, directed=False)[1][contents])
 
 
 def _held_sides(catalog: Catalog, groups: Array, positions: Array) -> dict[int, int]:

@@ -20,8 +20,9 @@ from scenedex_storage.stores.addresses import check_location
 _DELIMITERS = "\t;,"
 _FILE_NAME = re.compile(r"\.[^\W\d]\w{2,4}$")
 _NAME_THEN_SPACE = re.compile(rf"(.*?\.(?:{'|'.join(IMAGE_EXTENSIONS)}))(?:\s+(.*)|$)", re.IGNORECASE)
-_PADDING = " \t\xa0\u200b\ufeff"
-_HEADER_WITHIN = 20
+_PADDING = " \0\t\xa0\u200b\ufeff"
+_HEADER_WITHIN = 20  # Rows.
+_JSON_WITHIN = 1000  # Characters.
 
 _Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
 
@@ -62,7 +63,7 @@ def decoded(data: bytes, name: str) -> str:
 def label_rows(text: str, name: str, columns: Columns, *, guess: bool = True) -> list[LabelRow]:
     """The rows that have a label. Anything ambiguous is refused, with its line. `guess` is as in `choose_label`."""
     try:
-        is_json = re.match(r'\s*\{\s*"', text)
+        is_json = re.search(r'^[\s\[]*\{\s*"[^"]', text[:_JSON_WITHIN], re.MULTILINE)
         rows = list((_from_json if is_json else _from_table)(text, columns, guess))
     except _LineError as error:
         raise ScenedexError(f"{name}, line {error.args[0]}: {error.args[1]}") from None
@@ -79,11 +80,11 @@ class _LineError(Exception):
 
 def _from_json(text: str, columns: Columns, guess: bool) -> Iterator[LabelRow]:
     records = []
-    for line, each in enumerate(text.split("\n"), 1):
+    for line, each in enumerate(io.StringIO(text, newline=""), 1):
         try:
-            records += [(line, dict(json.loads(each)))] if each.strip() else []
+            records += [(line, {**json.loads(each)})] if each.strip() else []
         except ValueError, TypeError, RecursionError:
-            raise _LineError(line, "it is not one JSON object") from None
+            raise _LineError(line, "it is not one JSON object; save the labels as JSON Lines or CSV") from None
     headings = list({key: None for _, record in records for key in record})
     if not (path := choose_path(headings, columns.path)):
         raise UsageError(f"choose the paths' column with --path-column: {listed(headings)}")
@@ -126,7 +127,7 @@ def _labelled(line: int, path: str, label: str) -> Iterator[LabelRow]:
     if "\n" in label.strip() or "\r" in label.strip():
         raise _LineError(line, "a quote is not closed, or a label holds a line break")
     try:
-        label = clean_label(label.replace("\xa0", " "))
+        label = clean_label(label.strip(_PADDING).replace("\xa0", " "))
     except UsageError as error:
         raise _LineError(line, str(error)) from None
     if label and not path:

@@ -39,6 +39,10 @@ def pictures_at(catalog: Catalog, positions: Array) -> list[Picture]:
     ]
 
 
+# A proposed pair whose frames merely overlap. At most it is `similar`, so it is judged only when that matters.
+OVERLAP = np.dtype([("ours", "<u8"), ("theirs", "<u8"), ("score", "<f4"), ("warp", "<f4", 6)])
+
+
 @dataclass(frozen=True)
 class Pair:
     """Two content hashes, and the six numbers of a rough warp from the first to the second, if one is known."""

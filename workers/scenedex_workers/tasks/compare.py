@@ -11,7 +11,7 @@ from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers.duplicates import index
 from scenedex_workers.duplicates.judging import judge, may_be_edit
 from scenedex_workers.duplicates.pictures import Loaded
-from scenedex_workers.duplicates.records import CORNER_INDEX, Pair, Verdict
+from scenedex_workers.duplicates.records import CORNER_INDEX, OVERLAP, Pair, Verdict
 from scenedex_workers.tasks import messages
 from scenedex_workers.tasks.running import reset_deadline, seconds_per_image
 from scenedex_workers.vision.keypoints import THOROUGH, keypoints
@@ -43,13 +43,16 @@ def propose(request: messages.Propose, objects: Objects) -> messages.Proposed:
             queries.append((picture.hash, keypoints(Loaded.of(objects, picture).sharpest, THOROUGH)))
         except UnreadableImageError as error:
             unreadable.append(str(error))
-    pairs = [
-        Pair(content, found.hash, tuple(found.warp.round(4).ravel().tolist()))
-        for content, query in queries
-        for found in index.look_up(query, parts, allowed, _PROPOSED_OUTSIDE if request.outside else _PROPOSED + 1)
-        if found.hash != content and (request.similar or may_be_edit(found.warp))
-    ]
-    return messages.Proposed(pairs, unreadable)
+    pairs, overlaps = [], []
+    for content, query in queries:
+        for found in index.look_up(query, parts, allowed, _PROPOSED_OUTSIDE if request.outside else _PROPOSED + 1):
+            if found.hash == content:
+                continue
+            if request.similar or may_be_edit(found.warp):
+                pairs.append(Pair(content, found.hash, tuple(found.warp.round(4).ravel().tolist())))
+            else:
+                overlaps.append((content, found.hash, found.score, found.warp.ravel()))
+    return messages.Proposed(pairs, unreadable, np.array(overlaps, OVERLAP).tobytes())
 
 
 def judge_pairs(request: messages.Judge, objects: Objects) -> list[Verdict]:

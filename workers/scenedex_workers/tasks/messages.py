@@ -178,15 +178,19 @@ class MergeCorners(Request[Ref]):
 
 @dataclass(frozen=True)
 class Proposed:
-    """`unreadable` has a message for each outside picture that could not be decoded."""
+    """`unreadable` has a message for each outside picture that could not be decoded.
+
+    `overlaps` are records of the type `OVERLAP`.
+    """
 
     pairs: list[Pair]
     unreadable: list[str]
+    overlaps: bytes = b""
 
 
 @dataclass(frozen=True)
 class Propose(Request[Proposed]):
-    """Look up stored and outside pictures in the corner index. Only `similar` keeps pairs that merely overlap."""
+    """Look up stored and outside pictures in the corner index. With `similar`, overlaps count as pairs."""
 
     handler = "compare.propose"
     parts: list[str]

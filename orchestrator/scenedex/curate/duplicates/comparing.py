@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -20,13 +20,14 @@ from scenedex_storage.errors import CancelledError, ScenedexError
 from scenedex_storage.format import shards
 from scenedex_storage.format.columns import Array
 from scenedex_storage.format.objects import Objects
-from scenedex_workers.duplicates.records import CORNER_INDEX, Pair, Picture, Verdict, pictures_at
+from scenedex_workers.duplicates.records import CORNER_INDEX, OVERLAP, Pair, Picture, Verdict, pictures_at
 from scenedex_workers.media import reading
 from scenedex_workers.tasks import messages
 
 _LOOKED_UP = 512  # The most contents in a task.
 _JUDGED = 1024  # The most pairs in a task,
 _JUDGED_BYTES = 128 * 2**20  # and the most bytes in their files, which takes a few seconds.
+_OVERLAPS = 32_768  # That are judged between two reports of progress.
 _FEWEST = 16
 _SAVE_EVERY = 20  # Seconds.
 _NONE: Mapping[int, Picture] = {}
@@ -42,38 +43,46 @@ class Comparer:
         self._dispatcher, self._verdicts, self._files = dispatcher, verdicts, files
         self._parts = [ref.key for ref in self.catalog.derived(CORNER_INDEX)]
         self._sent: set[frozenset[int]] = set()  # The pairs that are being judged.
+        self._saved = time.monotonic()
 
-    def look_up(self, rows: Array, indexed: int, *, similar: bool) -> None:
+    def look_up(self, rows: Array, indexed: int) -> None:
         """Propose and judge these contents' pairs, in an index that is complete up to the entry `indexed`.
 
-        What is done is saved, even after Ctrl-C.
+        Overlaps are only noted. What is done is saved, even after Ctrl-C.
         """
-        done, saved = 0, time.monotonic()
+        done = 0
         is_whole = not len(self.catalog.waiting())  # If not, some pairs must be proposed again after the repair.
 
-        def judged(some: Array) -> None:
-            nonlocal done, saved
-            if is_whole:
-                self._verdicts.mark_looked_up(some["hash"], indexed, similar=similar)
-            self._dispatcher.watcher.progress("Comparing pictures", done := done + len(some), len(rows))
-            if time.monotonic() - saved > _SAVE_EVERY:
-                self._verdicts.save()
-                saved = time.monotonic()
+        def judged(some: Array, overlaps: Array) -> None:
+            nonlocal done
+            self._verdicts.add_look_up(some["hash"] if is_whole else some["hash"][:0], indexed, overlaps)
+            self._progress("Comparing pictures", done := done + len(some), len(rows))
 
         def proposed(some: Array, reply: messages.Proposed) -> None:
             new = [pair for pair in reply.pairs if not self._verdicts.has(pair.first, pair.second)]
-            self._start(new, _NONE, partial(judged, some))
+            self._start(new, _NONE, partial(judged, some, np.frombuffer(reply.overlaps, OVERLAP)))
 
         rows, size = rows[shards.by_shard(rows)], self._share(len(rows), _LOOKED_UP)
-        try:
+        with self._saving():
             for some in (rows[start : start + size] for start in range(0, len(rows), size)):
-                request = messages.Propose(self.objects.address, self._parts, shards.locate(some), [], similar)
+                request = messages.Propose(self.objects.address, self._parts, shards.locate(some), [], False)
                 self._dispatcher.submit(Task(request, partial(proposed, some)))
             self._dispatcher.drain()
-        except KeyboardInterrupt, CancelledError:
-            with suppress(ScenedexError):
-                self._verdicts.save()
-            raise
+
+    def judge_overlaps(self, overlaps: Array) -> None:
+        """Those that have no verdict yet. What is done is saved, even after Ctrl-C."""
+        sides = zip(overlaps["ours"].tolist(), overlaps["theirs"].tolist(), strict=True)
+        overlaps = overlaps.compress([not self._verdicts.has(*pair) for pair in sides])
+        # Pairs that share a picture go together, so that a task decodes it once.
+        order = self.catalog.places(self.catalog.one_with_content(overlaps["ours"]))
+        overlaps = overlaps[shards.by_shard(order)]
+        with self._saving():
+            for start in range(0, len(overlaps), _OVERLAPS):
+                self._progress("Comparing other shots", start, len(overlaps))
+                some = overlaps[start : start + _OVERLAPS]
+                columns = some["ours"].tolist(), some["theirs"].tolist(), map(tuple, some["warp"].tolist())
+                pairs = map(Pair, *columns, strict=True)
+                self.judge([pair for pair in pairs if not self._verdicts.has(pair.first, pair.second)])
 
     def propose_outside(self, pictures: Sequence[Picture], *, similar: bool) -> messages.Proposed:
         size, address = self._share(len(pictures), _LOOKED_UP), self.objects.address
@@ -109,6 +118,21 @@ class Comparer:
                 given = {**staging.pictures(), **outside}
                 self.judge([pair for pair in present[:count] if pair.first in given and pair.second in given], given)
             present = present[count:]
+
+    def _progress(self, stage: str, done: int, total: int) -> None:
+        self._dispatcher.watcher.progress(stage, done, total)
+        if time.monotonic() - self._saved > _SAVE_EVERY:
+            self._verdicts.save()
+            self._saved = time.monotonic()
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt, CancelledError:
+            with suppress(ScenedexError):
+                self._verdicts.save()
+            raise
 
     def _stage(self, staging: Staging, positions: Array) -> None:
         pictures = {picture.file.path: picture for picture in pictures_at(self.catalog, positions)}

@@ -33,10 +33,15 @@ def duplicates(
         if not filter.mask(log.catalog).any():
             return []
         with workspace.dispatcher() as dispatcher:
-            comparer, verdicts, files = _prepare(log, dispatcher, filter, look_up=against is None, similar=similar)
+            comparer, verdicts, files = prepare(log, dispatcher, filter, look_up=against is None)
             if against is not None:
                 return match_outside(against, comparer, verdicts, files, workspace.watcher, similar=similar)
             hashes = comparer.catalog.attribute("hash")[filter.mask(comparer.catalog)]
+            if similar:
+                overlaps = verdicts.overlaps()
+                comparer.judge_overlaps(
+                    overlaps[np.isin(overlaps["ours"], hashes) & np.isin(overlaps["theirs"], hashes)]
+                )
             groups = _groups(hashes, comparer, verdicts, files, similar)
             files.tell_of_gone()
         return groups
@@ -44,17 +49,7 @@ def duplicates(
     return workspace.read(find)
 
 
-def judge_all(workspace: Workspace, log: Log) -> Verdicts:
-    """The verdicts on all related pictures, similar ones too. It forms no groups."""
-    with workspace.dispatcher() as dispatcher:
-        verdicts = _prepare(log, dispatcher, Filter(), look_up=True, similar=True)[1]
-    verdicts.save()
-    return verdicts
-
-
-def _prepare(
-    log: Log, dispatcher: Dispatcher, filter: Filter, *, look_up: bool, similar: bool
-) -> tuple[Comparer, Verdicts, Files]:
+def prepare(log: Log, dispatcher: Dispatcher, filter: Filter, *, look_up: bool) -> tuple[Comparer, Verdicts, Files]:
     """With `look_up`, the pairs of the images that pass are judged, as far as that has not been done before."""
     indexed, catalog = update_corner_index(log, dispatcher), log.catalog
     passing = filter.mask(catalog)
@@ -62,8 +57,7 @@ def _prepare(
     files, verdicts = Files(catalog, passing, dispatcher.watcher), Verdicts(log)
     comparer = Comparer(log.objects, catalog, dispatcher, verdicts, files)
     if look_up:
-        new = rows[~verdicts.are_looked_up(catalog, rows["hash"], similar=similar)]
-        comparer.look_up(new, indexed, similar=similar)
+        comparer.look_up(rows[~verdicts.are_looked_up(catalog, rows["hash"])], indexed)
     return comparer, verdicts, files
 
 

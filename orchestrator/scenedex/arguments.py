@@ -36,17 +36,16 @@ def checking_types[Class: type](cls: Class) -> Class:
 
 
 def _checked(method: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.cache
-    def expected() -> dict[str, list[str]]:
-        parameters = inspect.signature(method, annotation_format=Format.STRING).parameters
-        return {name: str(each.annotation).split(" | ") for name, each in parameters.items()}
+    signature = inspect.signature(method, annotation_format=Format.STRING)  # Some types are imported only when used.
+    named = {name: str(each.annotation).split(" | ") for name, each in signature.parameters.items()}
+    plain = {name: kinds for name, kinds in named.items() if set(kinds) <= _TYPES.keys()}
 
     @functools.wraps(method)
     def checked(*arguments: Any, **options: Any) -> Any:
-        for name, value in (*zip(expected(), arguments, strict=False), *options.items()):
-            kinds = expected().get(name)
-            if kinds and set(kinds) <= _TYPES.keys() and not any(isinstance(value, _TYPES[each][0]) for each in kinds):
-                raise UsageError(f"{name} takes {_TYPES[kinds[0]][1]}, and not {type(value).__name__}")
+        for name, value in (*zip(named, arguments, strict=False), *options.items()):
+            if name in plain and not any(isinstance(value, _TYPES[each][0]) for each in plain[name]):
+                raise UsageError(f"{name} takes {_TYPES[plain[name][0]][1]}, and not {type(value).__name__}")
         return method(*arguments, **options)
 
+    checked.__signature__ = signature  # type: ignore[attr-defined]
     return checked

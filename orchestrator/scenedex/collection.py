@@ -105,8 +105,8 @@ class Collection:
         *,
         listed: _Locations = (),
         labels: Labels | None = None,
-        path_column: str | None = None,
-        label_column: str | None = None,
+        path_column: str | int | None = None,
+        label_column: str | int | None = None,
         features: str | None = None,
         model: Location | None = None,
         corners: CornerSettings | None = None,
@@ -156,7 +156,7 @@ class Collection:
         >>> photos.ingest(["photos", "more.zip"], labels="folders", exclude="drafts").added
         """
         recipe = RecipeChange(features=features, model=os.fspath(model) if model else None, corners=corners)
-        spelled, columns = [*_each(sources)], Columns(path_column, label_column)
+        spelled, columns = [*_each(sources)], Columns.of(path_column, label_column)
         paths, are_own = list(map(existing, spelled)), isinstance(labels, str) and labels == "folders"
         if labels is None and columns != Columns():
             raise UsageError("a column can be chosen only together with labels")
@@ -166,7 +166,7 @@ class Collection:
             recipe=recipe,
             lister=Lister(
                 Selection([*_each(include)], [*_each(exclude)]),
-                Reading(labels=are_own, label_column=label_column, zip_encoding=zip_encoding, tell=tell),
+                Reading(labels=are_own, label_column=columns.label, zip_encoding=zip_encoding, tell=tell),
                 roots=None if within is None else tuple(_each(within)),
                 on_set_aside=tell,
             ),
@@ -330,7 +330,8 @@ class Collection:
         """
         at_least(0, offset=offset, limit=limit)
         filter = resolve(self._workspace, filter, label=label, containing=containing or None)
-        return listing.page(self._workspace.log().catalog, filter, sort, offset, limit)
+        page = listing.page(self._workspace.log().catalog, filter, sort, offset, limit)
+        return Page(page.total, Results(page.images, ImageInfo, self))
 
     def image(self, image: str) -> ImageInfo:
         """The image with this id."""
@@ -373,8 +374,8 @@ class Collection:
         self,
         file: Labels,
         *,
-        path_column: str | None = None,
-        label_column: str | None = None,
+        path_column: str | int | None = None,
+        label_column: str | int | None = None,
         filter: Filter | None = None,
         fit: bool = True,
     ) -> int:
@@ -391,7 +392,7 @@ class Collection:
         --------
         >>> photos.label_from({"alps/1.jpg": "mountain", "coast/2.jpg": "beach"})
         """
-        labels = LabelFile(file, Columns(path_column, label_column))
+        labels = LabelFile(file, Columns.of(path_column, label_column))
         return labelling.label_from(self._workspace, labels, resolve(self._workspace, filter), fit=fit)
 
     def rename_label(self, old: str, new: str, *, filter: Filter | None = None, fit: bool = True) -> int:
@@ -802,7 +803,7 @@ class Collection:
 def _each(given: _Locations) -> Iterator[str]:
     for each in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         if not isinstance(each, str | os.PathLike):
-            raise UsageError(f"a {type(each).__name__} is no path, id or name; a filter goes in `filter=`")
+            raise UsageError(f"{type(each).__name__} is no path, id or name; a filter goes in `filter=`")
         yield os.fspath(each)
 
 

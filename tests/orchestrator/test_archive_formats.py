@@ -24,7 +24,7 @@ def write_tar(path, members):
     """A member is bytes, or a link's type and target."""
     with tarfile.open(path, "w:gz" if path.suffix == ".gz" else "w") as archive:
         for name, content in members.items():
-            entry = tarfile.TarInfo(name)
+            entry = tarfile.TarInfo(name.strip())
             if isinstance(content, bytes):
                 entry.size = len(content)
             else:
@@ -58,6 +58,12 @@ def test_sidecars_give_labels(collection, source):
     assert below(collection, source / "pets.tar") == {"a.jpg": "3", "b.rgb.jpg": "cat", "c.jpg": None, "d.jpg": None}
     collection.ingest(source, labels="folders", label_column="kind", fit=False)
     assert below(collection, source / "pets.tar")["b.rgb.jpg"] == "x"
+
+
+def test_a_repeated_key_keeps_its_own_label(collection, source):
+    write_tar(source / "a.tar", {"x.jpg": PICTURES[0], "x.cls": b"0", "x.jpg ": PICTURES[1], "x.cls ": b"1"})
+    collection.ingest(source, labels="folders", fit=False)
+    assert below(collection, source / "a.tar") == {"x.jpg": "0", "x.jpg (2)": "1"}
 
 
 def write_parquet(path):

@@ -82,3 +82,21 @@ def test_a_pile_is_sorted_by_prediction(store, source, tmp_path):
     collection.export("folders", tmp_path / "out", predicted=True, filter=Filter(under=source))
     assert sorted(tree(tmp_path / "out")) == ["lines/new.jpg", "unknown/black.jpg"]
     assert collection.export("folders", tmp_path / "all", predicted=True, link=True) == 62
+
+
+@pytest.mark.parametrize("link", [False, True])
+@pytest.mark.parametrize("extension", ["png", "pgm", "tif"])
+def test_deep_grey_is_not_loaded_as_white(extension, link, collection, source, tmp_path):
+    grey = np.asarray(scene(0).convert("L"))
+    save(Image.fromarray(grey.astype(np.uint16) * 257), source / f"a/1.{extension}")
+    collection.ingest(source, labels="folders", fit=False)
+    collection.export("folders", tmp_path / "out", link=link)
+    assert np.array_equal(Image.open(tmp_path / "out/a/1.png").convert("RGB").convert("L"), grey)
+
+
+def test_no_name_passes_for_a_split(collection, source, tmp_path):
+    for at, name in enumerate(["bus/test_1.jpg", "train/contest.jpg", "car/2.jpg"]):
+        save(scene(at), source / name)
+    collection.ingest(source, labels="folders", fit=False)
+    collection.export("folders", tmp_path / "out")
+    assert sorted(tree(tmp_path / "out")) == ["Train/contest.jpg", "bus/Test_1.jpg", "car/2.jpg"]

@@ -8,7 +8,7 @@ import pytest
 from pictures import save, scene
 from product import counts, upload
 
-from scenedex import Filter
+from scenedex import Collection, Filter
 from scenedex.ingest.layouts import Layout
 from scenedex.ingest.sources.found import Place
 
@@ -30,9 +30,17 @@ LAYOUTS = {
     "yolo": {"images/train": "- train", "images/val": "- val", "masks/train": "- train"},
     "one folder of images": {"images": "- -"},
     "archives": {"train.zip/train/cat": "cat train", "test.zip/test": "- test"},
-    "an archive for each class": {"cats.zip": "cats -", "n01440764.tar": "n01440764 -"},
+    "an archive for each class": {"cats.zip": "cats -", "2024.tar": "2024 -", "n01440764.tar": "n01440764 -"},
     "shards": {"shard-000000.tar": "- -", "00001.tar": "- -", "set-train-0002.tar": "- train"},
     "parquet": {"data/validation-00000-of-00001.parquet": "- val", "data/contest.parquet": "- -"},
+    "camvid": {"train": "- train", "train_labels": "- train", "val": "- val", "val_labels": "- val", "test": "- test"},
+    "train alone": {"train/a": "a train", "predict": "predict -"},
+    "food-11": {"training/a": "a train", "validation/a": "a val", "evaluation/a": "a test"},
+    "longer names": {"DIV2K_train_HR": "- train", "DIV2K_valid_HR": "- val", "trainA": "- train", "testA": "- test"},
+    "one year": {"images/val2017": "- val"},
+    "numbered shards": {"test/0.tar": "- test", "shard-1.tar": "- -", "x-val-00.tar": "- val"},
+    "masks by class": {"images/gull": "gull -", "segmentations/gull": "- -", "annotations/trimaps": "- -"},
+    "places": {"train station": "train_station -", "test tube": "test_tube -", "trainer": "trainer -"},
     "names that only look so": {"contest": "contest -", "blood test": "blood_test -", "interval": "interval -"},
 }
 
@@ -138,3 +146,39 @@ def test_metadata_files_give_labels(where, collection, source, listener, request
     labels = {name: label for name, (label, _) in placed(collection).items()}
     assert labels == {"a.jpg": "0", "b.jpg": "dog", "c.jpg": "cat", "d.jpg": None}
     assert listener.has_heard("val/metadata.csv.*--label-column: 'text'")
+
+
+@pytest.mark.parametrize("patterns", [{"exclude": "test"}, {"include": "train"}])
+def test_patterns_change_no_meaning(patterns, collection, source):
+    write(source, "set/train/a.jpg", "set/test/b.jpg", "set/extra/c.jpg", "kinds/train/d.jpg", "kinds/bus/e.jpg")
+    collection.ingest(source, labels="folders", fit=False)
+    before = placed(collection)
+    assert (before["a.jpg"], before["c.jpg"], before["d.jpg"]) == ((None, "train"), (None, None), ("train", None))
+    assert not collection.ingest(source, labels="folders", fit=False, **patterns).updated
+    assert placed(collection) == before
+
+
+def test_the_label_stays_with_the_link_that_gave_the_split(collection, source, tmp_path):
+    first, second = write(tmp_path / "all", "a.jpg", "b.jpg")
+    link(source, "train/cat/a.jpg", first)
+    link(source, "test/dog/a.jpg", first)
+    other = link(source, "test/dog/b.jpg", second)
+    for each in (source / "train", source / "test", tmp_path / "all"):
+        collection.ingest(each, labels="folders", fit=False)
+    assert placed(collection) == {"a.jpg": ("cat", "train"), "b.jpg": ("dog", "test")}
+    other.unlink()
+    collection.ingest(source, fit=False)
+    assert placed(collection)["b.jpg"] == ("dog", None)
+
+
+def test_exported_links_inside_a_source_change_nothing(collection, source, tmp_path):
+    files = write(source, "cat/a.jpg", "dog/b.jpg")
+    collection.ingest(source, labels="folders", fit=False)
+    collection.label(files[0], "bird", fit=False)
+    collection.split()
+    collection.export("folders", source / "out", link=True)
+    collection.undo(), collection.undo()
+    collection.ingest(source, labels="folders", fit=False)
+    assert placed(collection) == {"a.jpg": ("cat", None), "b.jpg": ("dog", None)}
+    Collection(tmp_path / "other").ingest(source / "out", labels="folders", fit=False)
+    assert placed(Collection(tmp_path / "other"))["a.jpg"] == ("bird", "train")

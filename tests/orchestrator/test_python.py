@@ -1,5 +1,6 @@
 """What a notebook gives and gets."""
 
+import inspect
 import io
 import os
 import pickle
@@ -57,7 +58,7 @@ def test_kinds_of_query(kind, built, scenes):
     [
         lambda photos: photos.search(5),
         lambda photos: photos.search([None]),
-        lambda photos: photos.search({"a": 1}.values()),
+        lambda photos: photos.search({"image": scene(0)}),
         lambda photos: photos.search(np.zeros((3, 64, 64))),
         lambda photos: photos.search(io.StringIO("text")),
         lambda photos: photos.search(text=5),
@@ -81,6 +82,10 @@ def test_kinds_of_query(kind, built, scenes):
 def test_a_wrong_type_is_our_error(call, built):
     with pytest.raises(ScenedexError):
         call(Collection(built))
+
+
+def test_a_method_shows_its_signature_before_its_types_are_imported():
+    assert "seed" in inspect.signature(Collection.split).parameters
 
 
 def test_labels_from_a_mapping(collection, source):

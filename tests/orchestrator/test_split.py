@@ -102,3 +102,22 @@ def test_the_stored_test_split_is_scored(store):
     result = collection.evaluate_classify(split="test")
     assert (np.sum(result.confusion, axis=1).tolist(), len(result.splits)) == ([5, 5, 5], 1)
     assert np.sum(collection.evaluate_classify(split="val").confusion) == 6
+
+
+def test_many_small_classes_meet_the_shares_together():
+    classes = np.repeat(np.arange(30), 4)
+    sides = _deal(csr_array((np.ones(120, int), (np.arange(120), classes))), (0.8, 0.1, 0.1), {}, 0)
+    assert np.bincount(sides).tolist() == [96, 12, 12]
+    assert np.bincount(classes[sides == 0]).min() == 3
+
+
+def test_an_edited_file_keeps_its_split_until_that_is_undone(collection, source):
+    files = write_scenes(source, 6)
+    collection.ingest(source, fit=False)
+    collection.split(test=0.5)
+    before = splits(collection)
+    save(scene(0), files[0], quality=40)
+    collection.ingest(source, fit=False)
+    assert splits(collection) == before
+    collection.undo()
+    assert set(splits(collection).values()) == {None}

@@ -64,7 +64,7 @@ def export(
     if file == "-" and json:
         raise UsageError("standard output takes either the CSV or --json")
     outside = streams.images(against) if against else None
-    with collection(store, broker) as opened:
+    with collection(store, broker, resumes=False) as opened:
         rows = opened.export(
             what, file, matches=matches, against=outside, similar=similar, predicted=predicted, link=link, filter=filter
         )

@@ -65,7 +65,9 @@ def corner_settings(text: str | None) -> CornerSettings | None:
 
 
 @contextmanager
-def collection(store: str, broker: str | None, workers: int | None = None) -> Iterator[Collection]:
+def collection(
+    store: str, broker: str | None, workers: int | None = None, *, resumes: bool = True
+) -> Iterator[Collection]:
     """The collection, with its progress on standard error."""
     from scenedex.collection import Collection
 
@@ -76,5 +78,5 @@ def collection(store: str, broker: str | None, workers: int | None = None) -> It
                 terminal.name_store(store)
             yield opened
         except KeyboardInterrupt:
-            bars.show("Stopped. What was done is kept, and the same command resumes.")
+            bars.show("Stopped. What was done is kept, and the same command resumes." if resumes else "Stopped.")
             raise typer.Exit(130) from None

@@ -61,7 +61,10 @@ def _with_predictions(workspace: Workspace, catalog: Catalog, filter: Filter) ->
 
 
 def _folders(catalog: Catalog, labels: Array, splits: Array, watcher: Watcher) -> list[str]:
-    names, texts = Names(), {number: catalog.texts[number] for number in np.unique(labels[labels > 0]).tolist()}
+    names, texts = (
+        Names(hides_splits=True),
+        {number: catalog.texts[number] for number in np.unique(labels[labels > 0]).tolist()},
+    )
     folders = {}
     # A label that is fit to be a folder's name keeps it.
     for number, text in sorted(texts.items(), key=lambda pair: (safe_name(pair[1]) != pair[1], pair[1])):

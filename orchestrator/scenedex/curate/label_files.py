@@ -37,6 +37,8 @@ class LabelFile:
             self._name, text = os.fspath(labels), read_text(labels)
             self._folder = os.path.dirname(own_path(labels))
             self.rows = label_rows(text, self._name, columns)
+        elif hasattr(labels, "columns"):
+            raise UsageError('give a table\'s labels as a mapping, such as table.set_index("path")["label"]')
         elif hasattr(labels, "items"):
             self._name, self._unit, self.rows = "the mapping of labels", "item", list(_items(labels))
             if not self.rows:
@@ -45,7 +47,7 @@ class LabelFile:
             self._name, data = str(getattr(labels, "name", "the open file")), labels.read()
             self.rows = label_rows(data if isinstance(data, str) else decoded(data, self._name), self._name, columns)
         else:
-            raise UsageError(f"labels come from a file or a mapping, and not from a {type(labels).__name__}")
+            raise UsageError(f"labels come from a file or a mapping, and not from {type(labels).__name__}")
 
     def match(self, catalog: Catalog, among: Array, roots: Sequence[str] = ()) -> Matched:
         """Find each row's image: by id, by a path from the file's folder or a root, or by the end of its path."""
@@ -106,7 +108,7 @@ def _items(labels: Any) -> Iterator[LabelRow]:
             if text := clean_label(str(label)):
                 yield LabelRow(number, os.fspath(image), text)
         elif not (label is None or (isinstance(label, float) and np.isnan(label))):
-            raise UsageError(f"the label of {image} is a {type(label).__name__}, and not text or a whole number")
+            raise UsageError(f"the label of {image} takes text or a whole number, and not {type(label).__name__}")
 
 
 def _normal(path: str) -> str:

@@ -11,9 +11,10 @@ from scenedex.curate.duplicates.chains import chains
 from scenedex.curate.selection import check_names
 from scenedex.progress import Watcher
 from scenedex.workspace import Workspace
-from scenedex_storage.catalog.filter import Filter
+from scenedex_storage.catalog.edits import count_images
+from scenedex_storage.catalog.filter import SPLITS, Filter
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.catalog.splits import SPLITS, store_drawn
+from scenedex_storage.catalog.splits import store_drawn
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
 
@@ -59,7 +60,8 @@ def split(workspace: Workspace, filter: Filter, shares: tuple[float, ...], seed:
         groups = log.retrying(lambda: chains(log, dispatcher, catalog))
     classes, names = catalog.classes(positions)
     members = csr_array((np.ones(len(positions), np.int64), (groups[positions], classes)))
-    sides = _deal(members, shares, _held_sides(catalog, groups, positions), seed)[groups[positions]]
+    held = _held_sides(catalog, groups, positions)
+    sides = _deal(members, shares, held, seed)[groups[positions]]
 
     hashes, first = np.unique(catalog.attribute("hash", positions), return_index=True)
     before = catalog.attribute("source_split", positions)[catalog.attribute("drawn_split", positions) == 0]
@@ -67,6 +69,11 @@ def split(workspace: Workspace, filter: Filter, shares: tuple[float, ...], seed:
     store_drawn(log, hashes, [SPLITS[side] for side in sides[first].tolist()], summary)
     if replaced := int(np.count_nonzero(before)):
         workspace.watcher.tell(f"this replaces the splits that {replaced:,} images had from their folders")
+    if len(joined := positions[np.isin(groups[positions], list(held))]):
+        workspace.watcher.tell(
+            f"like an image outside the filter, and so in its split: {count_images(len(joined))}, "
+            f"such as {catalog.path(joined[0])}"
+        )
     counts = np.zeros((len(names), len(SPLITS)), np.int64)
     np.add.at(counts, (classes, sides), 1)
     _tell_of_misses(workspace.watcher, counts, names, shares)
@@ -87,29 +94,54 @@ def _held_sides(catalog: Catalog, groups: Array, positions: Array) -> dict[int, 
 
 
 def _deal(members: csr_array, shares: tuple[float, ...], held: dict[int, int], seed: int) -> Array:
-    """Each group's split, from its count of each class.
-
-    The largest groups go first, each to the split that is furthest behind in its classes, as Sainte-Laguë's method
-    deals seats.
-    """
-    sizes, totals = members.sum(axis=1), members.sum(axis=0).tolist()
+    """Each group's split, from its count of each class. The largest groups go first."""
+    sizes = members.sum(axis=1)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
     order = order[np.lexsort((-sizes[order], ~np.isin(order, list(held))))]
     bounds, cells = members.indptr.tolist(), list(zip(members.indices.tolist(), members.data.tolist(), strict=True))
-    dealt, overall = [[0] * len(totals) for _ in shares], [0] * len(shares)
-    open_sides, sides = [side for side, share in enumerate(shares) if share], np.zeros(len(sizes), np.int64)
-
-    def fullness(side: int) -> tuple[float, float]:
-        in_classes = sum(count * (dealt[side][each] + count / 2) / totals[each] for each, count in own)
-        return round(in_classes / shares[side], 12), overall[side] / shares[side]
-
+    dealer, sides = _Dealer(members.sum(axis=0), shares), np.zeros(len(sizes), np.int64)
     for group in order.tolist():
         own = cells[bounds[group] : bounds[group + 1]]
-        sides[group] = side = held[group] if group in held else min(open_sides, key=fullness)
-        for each, count in own:
-            dealt[side][each] += count
-            overall[side] += count
+        sides[group] = dealer.deal(own, held.get(group))
     return sides
+
+
+class _Dealer:
+    """A group goes to the split that is furthest behind in its classes, as Sainte-Laguë's method deals seats.
+
+    What is left of a class after whole quotas goes where the fractions of all classes add up to most.
+    """
+
+    def __init__(self, totals: Array, shares: tuple[float, ...]) -> None:
+        quotas = np.outer(shares, totals).round(6)
+        self._quotas, self._fractions = quotas.tolist(), (quotas % 1).sum(axis=1).tolist()
+        self._dealt = np.zeros_like(quotas).tolist()
+        self._sides, self._largest = np.flatnonzero(shares).tolist(), int(np.argmax(shares))
+
+    def deal(self, counts: list[tuple[int, int]], side: int | None) -> int:
+        side = self._choose(counts) if side is None else side
+        for each, count in counts:
+            self._dealt[side][each] += count
+        return side
+
+    def _choose(self, counts: list[tuple[int, int]]) -> int:
+        dealt, quotas = self._dealt, self._quotas
+
+        def fullness(side: int) -> float:
+            return float(sum(count * (dealt[side][each] + count / 2) / quotas[side][each] for each, count in counts))
+
+        if not all(dealt[self._largest][each] for each, _ in counts):  # No class may be missing there.
+            return self._largest
+        fitting = [
+            side for side in self._sides if all(dealt[side][each] + n <= quotas[side][each] for each, n in counts)
+        ]
+        [(each, count), *others] = counts
+        if fitting or others or count > 1:
+            return int(min(fitting or self._sides, key=fullness))
+        behind = [side for side in self._sides if dealt[side][each] < quotas[side][each]]
+        side: int = max(behind or self._sides, key=self._fractions.__getitem__)
+        self._fractions[side] -= 1
+        return side
 
 
 def _tell_of_misses(watcher: Watcher, counts: Array, names: list[str], shares: tuple[float, ...]) -> None:
@@ -119,4 +151,4 @@ def _tell_of_misses(watcher: Watcher, counts: Array, names: list[str], shares: t
     if missed:
         some = "; ".join(f"{names[at] or 'no label'}: {':'.join(map(str, counts[at]))}" for at in missed[:_NAMED])
         more = f"; and {len(missed) - _NAMED:,} more" if len(missed) > _NAMED else ""
-        watcher.tell(f"some labels have too few different pictures to meet the shares ({some}{more})")
+        watcher.tell(f"some labels have too few unrelated pictures to meet the shares ({some}{more})")

@@ -52,6 +52,8 @@ def inherit(objects: Objects, catalog: Catalog, rows: Array, paths: list[str]) -
     left = (rows["hash"] != old["hash"]) & (old["given"] != 0)
     originals = {"hash": rows["hash"][edited], "original": _originals(catalog, old["hash"][edited])}
     contents = [originals, handed_on(catalog, old["hash"][heirs], rows["hash"][heirs]), _left(catalog, old[left])]
+    drawn = catalog.contents.at("drawn_split", catalog.contents.find(old["hash"][edited]))
+    contents.append({"hash": rows["hash"][edited][drawn != 0], "drawn_split": drawn[drawn != 0]})
     return files, [table for table in contents if len(table["hash"])]
 
 

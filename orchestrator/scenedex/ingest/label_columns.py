@@ -11,6 +11,7 @@ from scenedex_workers import limits
 # Headings, without case, spaces or punctuation. Of those for a path, the most telling comes first.
 _PATHS = "path filepath imagepath file filename image imagename imagefile img photo imageid imgid name id".split()
 _LABELS = "label labels class classname classlabel category scene tag tags target cls".split()
+_NO_LABELS = {*_PATHS, "split", "fold"} - {"name"}
 _LISTED = 12  # Headings that a message names.
 
 
@@ -20,6 +21,10 @@ class Columns:
 
     path: str | None = None
     label: str | None = None
+
+    @classmethod
+    def of(cls, path: str | int | None, label: str | int | None) -> Columns:
+        return cls(*(None if each is None else str(each) for each in (path, label)))
 
 
 def choose_path(headings: Sequence[str], chosen: str | None) -> str | None:
@@ -37,11 +42,11 @@ def choose_label(headings: Sequence[str], chosen: str | None, *, guess: bool) ->
     if found := _named(headings, "label"):
         return found
     candidates = [each for each in headings if _bare(each) in _LABELS]
-    others = [each for each in headings if each and (_bare(each) == "name" or _bare(each) not in _PATHS)]
+    others = [each for each in headings if each and _bare(each) not in _NO_LABELS]
     if len(candidates) == 1 or (guess and not candidates and len(others) == 1):
         return (candidates or others)[0]
     if not headings:
-        raise UsageError("it has no column for the labels")
+        raise UsageError("it has no column with one label for each image")
     raise UsageError(f"choose the labels' column with --label-column: {listed(candidates or headings)}")
 
 
@@ -60,6 +65,7 @@ def label_text(value: object) -> str:
     """A data set's own value as a label. Null, and the class number -1, stand for none."""
     if value is None or value != value or value in (-1, "-1") or isinstance(value, list | dict | bytes):
         return ""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value  # As pandas stores them.
     return str(value).strip()[: limits.LABEL_CHARACTERS]
 
 

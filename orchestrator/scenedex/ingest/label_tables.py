@@ -19,7 +19,9 @@ from scenedex_storage.stores.addresses import check_location
 
 _DELIMITERS = "\t;,"
 _FILE_NAME = re.compile(r"\.[^\W\d]\w{2,4}$")
-_NAME_THEN_SPACE = re.compile(rf"(.*?\.(?:{'|'.join(IMAGE_EXTENSIONS)}))(?:\s+(.*)|$)", re.IGNORECASE)
+_EXTENSION = rf"\.(?:{'|'.join(IMAGE_EXTENSIONS)})"
+_IMAGE_NAME = re.compile(rf"^(?!https?:).*{_EXTENSION}$", re.IGNORECASE)
+_NAME_THEN_SPACE = re.compile(rf"(.*?{_EXTENSION})(?:\s+(.*)|$)", re.IGNORECASE)
 _PADDING = " \0\t\xa0\u200b\ufeff"
 _HEADER_WITHIN = 20  # Rows.
 _JSON_WITHIN = 1000  # Characters.
@@ -88,6 +90,8 @@ def _from_json(text: str, columns: Columns, guess: bool) -> Iterator[LabelRow]:
     headings = list({key: None for _, record in records for key in record})
     if not (path := choose_path(headings, columns.path)):
         raise UsageError(f"choose the paths' column with --path-column: {listed(headings)}")
+    if not columns.path:
+        path = _with_file_names(path, headings, [str(records[0][1].get(key)) for key in headings])
     label = choose_label([each for each in headings if each != path], columns.label, guess=guess)
     for line, record in records:
         if isinstance(record.get(label), list | dict):
@@ -160,11 +164,12 @@ def _parse(text: str, delimiter: str, *, lenient: bool = False) -> Iterator[_Row
 def _layout(rows: list[_Row], delimiter: str, columns: Columns) -> _Layout | None:
     """From a row that has a heading for paths, or else from the first that holds a file's name."""
     above: list[str] = []
-    for line, cells in rows:
+    for (line, cells), (_, below) in zip(rows, [*rows[1:], (0, [])], strict=False):
         filled = [index for index, cell in enumerate(cells) if cell]
         cells = cells[: filled[-1] + 1] if filled else []
         named = [index for index in filled if _FILE_NAME.search(cells[index])]
         if len(filled) > 1 and not named and (path := choose_path(cells, columns.path)):
+            path = path if columns.path else _with_file_names(path, cells, below)
             return _Layout(line + 1, cells.index(path), cells, delimiter)
         if len(filled) > 1 and named and not _is_word(columns.path):
             is_headed = len(above) == len(cells) and (len(filled) > 2 or _is_word(columns.label))
@@ -177,6 +182,14 @@ def _layout(rows: list[_Row], delimiter: str, columns: Columns) -> _Layout | Non
     if rows and delimiter == " " and all(len(cells) > 1 and not re.search("[,;]", cells[0]) for _, cells in rows):
         return _Layout(rows[0][0], 0, _numbers(rows[0][1], delimiter), delimiter)  # Names without an extension.
     return None
+
+
+def _with_file_names(heading: str, headings: list[str], cells: list[str]) -> str:
+    """That heading, unless another column has the file names. An `id` beside those only numbers the rows."""
+    named = [each for each, cell in zip(headings, cells, strict=False) if _IMAGE_NAME.search(cell)]
+    if len(named) > 1 and heading not in named:
+        raise UsageError(f"choose the paths' column with --path-column: {listed(named)}")
+    return heading if heading in named or not named else named[0]
 
 
 def _numbers(cells: list[str], delimiter: str) -> list[str]:

@@ -11,18 +11,21 @@ from functools import cache
 from scenedex.ingest.sources.found import Place
 from scenedex.ingest.sources.kinds import ARCHIVE
 
-_KINDS = {"train": "train(?:ing)?", "val": "val(?:id(?:ation)?)?", "test": "test(?:ing)?"}
+_KINDS = {"train": "train(?:ing)?", "val": "val(?:id(?:ation)?)?|dev", "test": "test(?:ing)?|eval(?:uation)?"}
 _KIND = "|".join(f"(?P<{name}>{spellings})" for name, spellings in _KINDS.items())
-# Such as Training, seg_train, train2017 and test_images.
+# A split's word within a name, as in Training, seg_train, trainA and DIV2K_train_HR.
 _SPLIT = re.compile(
-    rf"(?P<before>.*[-_ .])?(?:{_KIND})(?P<what>[-_ ]?(?:set|data|dataset|images?|imgs?|split))?(?P<number>[-_ ]?\d+)?",
+    rf"(?P<before>.*?)(?<![a-z])(?:{_KIND})(?:[-_ ]?(?:set|data|dataset|images?|imgs?|split))?"
+    r"(?!(?-i:[a-z]))(?P<after>.*)",
     re.IGNORECASE,
 )
-_ALSO_A_CLASS = ("train", "valid")
-_SHARD = re.compile(r"((^|[-_.])(0\d{2,}|\d{5,6})(-of-\d+)?\.tar(\.\w+)?|\.parquet)$", re.IGNORECASE)
-_SPLIT_OF_SHARD = re.compile(rf"(?<![a-z])(?:{_KIND})(?![a-z])", re.IGNORECASE)
+_ALSO_A_CLASS = ("train", "valid", "dev", "eval", "evaluation")
+_YEAR = re.compile(r"20\d\d")
+_SHARD = re.compile(
+    r"(^(?!(19|20)\d\d\.)\d+|shard[-_]?\d+|[-_.](0\d+|\d{5,6}))(-of-\d+)?\.tar(\.\w+)?$|\.parquet$", re.IGNORECASE
+)
 _IMAGES = re.compile(r"images?|imgs?|jpe?g(images)?", re.IGNORECASE)
-_ANNOTATIONS = re.compile(r"masks?|annotations?|labels|segmentation(class|object)?", re.IGNORECASE)
+_ANNOTATIONS = re.compile(r"masks?|annotations?|labels|segmentation\w*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Layout:
                     break
                 self._children[folder].add(name)
         self._splits_in, self._splits_on_disk = cache(self._listed_splits), cache(_splits_on_disk)
+        self._split, self._holds_splits = cache(self._split_of), cache(self._has_two_splits)
+        self._are_split_alike = cache(self._has_two_with_splits)
 
     def meaning(self, place: Place) -> Meaning:
         folders = [place.root]
@@ -61,24 +66,21 @@ class Layout:
         is_beside_splits = any(self._holds_splits(folder) for folder in folders[:-1])
         return Meaning("" if is_beside_splits else self._label(folders, in_split=False), "", "")
 
-    def _split(self, folder: str, *, is_top: bool) -> str:
+    def _split_of(self, folder: str, *, is_top: bool) -> str:
         parent, _, name = folder.rpartition("/")
-        if _SHARD.search(name):
-            found = _SPLIT_OF_SHARD.search(name)
-            return _kind(found) if found else ""
         if not (found := _SPLIT.fullmatch(name_of(folder))):
             return ""
-        is_plain = not found["before"] and not found["number"]
-        if is_plain and found[0].lower() not in _ALSO_A_CLASS:
-            return _kind(found)
-        has_folders, siblings = bool(self._children.get(folder)), self._children[parent]
-        splits = self._splits_in(parent)
-        if _has_rival(found, splits):
-            is_split = has_folders or len(siblings) - len(splits) < 2
-        else:
-            is_split = not found["before"] and len(siblings) == len(splits) and (has_folders or not is_top)
-            is_split &= is_plain or (has_folders and len(siblings) == 1)
-        return _kind(found) if is_split or (is_top and self._has_rival_on_disk(folder)) else ""
+        inside, siblings, splits = self._children.get(folder, ()), self._children[parent], self._splits_in(parent)
+        is_bare = not found["before"] and (not found["after"] or _YEAR.fullmatch(found["after"]))
+        has_classes = any(not _IMAGES.fullmatch(each) and not _SPLIT.fullmatch(each) for each in inside)
+        is_split = (
+            _SHARD.search(name)
+            or (is_bare and found[0].lower() not in _ALSO_A_CLASS)
+            or (is_bare and found["train"] and (has_classes or (len(siblings) == 1 and (inside or not is_top))))
+            or (_has_rival(found, splits) and (inside or len(siblings) - len(splits) < 2))
+            or (is_top and self._has_rival_on_disk(folder))
+        )
+        return _kind(found) if is_split else ""
 
     def _label_in_split(self, folders: list[str], depth: int) -> str:
         below = folders[depth + 1 :]
@@ -87,17 +89,17 @@ class Layout:
         if label := self._label(below, in_split=True):
             return label
         # CLASS/train/, unless that is the whole data set.
-        if depth and not self._is_alone(folders[depth - 1]) and not _SHARD.search(folders[depth]):
+        if depth and self._are_split_alike(folders[depth - 1].rpartition("/")[0]) and not _SHARD.search(folders[depth]):
             return self._label(folders[:depth], in_split=False)
         return ""
 
     def _label(self, folders: list[str], *, in_split: bool) -> str:
         """The name of the last folder that is named for a class."""
+        if any(map(self._holds_annotations, folders)):
+            return ""
         for folder in reversed(folders):
-            parent, name = folder.rpartition("/")[0], name_of(folder)
+            name = name_of(folder)
             if _SHARD.search(folder.rpartition("/")[2]):
-                break
-            if _ANNOTATIONS.fullmatch(name) and any(map(_IMAGES.fullmatch, self._children[parent])):
                 break
             if not _IMAGES.fullmatch(name):
                 return name if folder == folders[-1] or in_split or not self._is_alone(folder) else ""
@@ -105,13 +107,22 @@ class Layout:
                 break
         return ""
 
+    def _has_two_with_splits(self, parent: str) -> bool:
+        return sum(bool(self._kinds_in(f"{parent}/{name}")) for name in self._children[parent]) > 1
+
+    def _holds_annotations(self, folder: str) -> bool:
+        parent, _, name = folder.rpartition("/")
+        return bool(_ANNOTATIONS.fullmatch(name)) and any(map(_IMAGES.fullmatch, self._children[parent]))
+
     def _is_alone(self, folder: str) -> bool:
         return len(self._children[folder.rpartition("/")[0]]) < 2
 
-    def _holds_splits(self, folder: str) -> bool:
+    def _has_two_splits(self, folder: str) -> bool:
         """Whether it has two kinds of split, beside which any other folder is no class."""
-        splits = self._splits_in(folder)
-        return len({self._split(f"{folder}/{name}", is_top=False) for name in splits} - {""}) > 1
+        return len(self._kinds_in(folder)) > 1
+
+    def _kinds_in(self, folder: str) -> set[str]:
+        return {self._split(f"{folder}/{name}", is_top=False) for name in self._splits_in(folder)} - {""}
 
     def _listed_splits(self, folder: str) -> dict[str, re.Match[str]]:
         return _split_names(self._children.get(folder, ()))
@@ -138,7 +149,11 @@ def _split_names(names: Iterable[str]) -> dict[str, re.Match[str]]:
 
 def _has_rival(found: re.Match[str], siblings: dict[str, re.Match[str]]) -> bool:
     """Whether a sibling is named in the same way for another split."""
-    return any(each["before"] == found["before"] and _kind(each) != _kind(found) for each in siblings.values())
+    return any(_rest(each) == _rest(found) and _kind(each) != _kind(found) for each in siblings.values())
+
+
+def _rest(found: re.Match[str]) -> tuple[str, str]:
+    return found["before"], re.sub(r"[\d\W_]", "", found["after"])
 
 
 def _kind(found: re.Match[str]) -> str:

@@ -10,17 +10,18 @@ import numpy as np
 
 from scenedex.ingest.label_columns import Columns
 from scenedex.ingest.layouts import Layout, name_of
-from scenedex.ingest.sources.found import Found, Place, Skipped
+from scenedex.ingest.prune import WasListed
+from scenedex.ingest.sources.found import Found, Place, Skipped, Way
 from scenedex.ingest.sources.kinds import Kind
 from scenedex.ingest.sources.listing import is_under
 from scenedex.ingest.stated_labels import StatedLabels
 from scenedex.progress import Watcher
 from scenedex_storage.catalog.attributes import Giver, State
-from scenedex_storage.catalog.edits import FILE_LABEL, columns, commit_counted
+from scenedex_storage.catalog.edits import FILE_LABEL, columns, commit_counted, count_images
 from scenedex_storage.catalog.entry import Entry
+from scenedex_storage.catalog.filter import SPLITS
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
-from scenedex_storage.catalog.splits import SPLITS
 from scenedex_storage.catalog.texts import TEXT
 from scenedex_storage.format.columns import Array
 
@@ -47,12 +48,14 @@ class Placer:
         self._log, self._tell = log, watcher.tell
         self._stated = labels and StatedLabels(log.catalog.texts, labels, watcher.tell)
         self._places: dict[Place, int] = {}
+        self._left_out: set[Place] = set()
         self._ids, self._numbers = [np.empty(0, np.uint64)], [np.empty(0, np.int32)]
 
     def add(self, ids: Array, images: Sequence[Found], skipped: Sequence[Skipped]) -> None:
         places = self._places
         self._ids.append(ids)
         self._numbers.append(np.array([places.setdefault(each.place, len(places)) for each in images], np.int32))
+        self._left_out.update(each.place for each in skipped if each.place)
         labels = {each.path: each.label for each in images if each.label is not None}
         if self._stated:
             self._stated.add_paths(labels)
@@ -86,23 +89,42 @@ class Placer:
             changed.append(changed[0])
             commit_counted(self._log, partial(edit, slice(start, start + _STEP)))
         if is_whole and (twice := int(np.count_nonzero(wanted.splits[:, 2]))):
-            self._tell(f"{twice:,} files are linked from two splits; `scenedex audit` lists them as leaks")
+            self._tell(f"linked from two splits: {count_images(twice)}; `scenedex audit` lists such leaks")
         return np.concatenate(changed)
 
+    def forget_unlinked(self, sources: Sequence[str], was_listed: WasListed) -> None:
+        """Take its split from each file that these wholly listed sources no longer link to."""
+
+        def edit(catalog: Catalog) -> tuple[int, Entry]:
+            files = np.flatnonzero(catalog.attribute("split_folder"))
+            files = files[~was_listed(catalog.attribute("id", files))]
+            folders = np.unique(catalog.attribute("split_folder", files)).tolist()
+            listed = [each for each in folders if any(is_under(_path(catalog, each), source) for source in sources)]
+            files = files[np.isin(catalog.attribute("split_folder", files), listed)]
+            rows = catalog.records(np.setdiff1d(files, catalog.under(files, sources)), "id", *_SPLIT_COLUMNS)
+            moved_up = dict(zip(_SPLIT_COLUMNS[:2], (rows[name] for name in _SPLIT_COLUMNS[2:]), strict=True))
+            return len(rows), Entry(
+                files=columns(rows) | moved_up | catalog.files.cleared(_SPLIT_COLUMNS[2:], len(rows))
+            )
+
+        commit_counted(self._log, edit)
+
     def _wanted(self, catalog: Catalog) -> _Wanted:
-        layout, texts = Layout(self._places), catalog.texts
+        layout, texts = Layout([*self._places, *self._left_out]), catalog.texts
         meanings = list(map(layout.meaning, self._places))
         labels = texts.numbers(each.label if self._stated else "" for each in meanings)
         names = texts.numbers(name_of(each.folder) if self._stated else "" for each in self._places)
         splits = texts.numbers(each.split for each in meanings)
         folders = texts.numbers(quote(os.fsencode(each.split_folder)) for each in meanings)
-        are_linked = np.array([each.is_linked for each in self._places], bool)
+        ways = np.array([each.way for each in self._places], np.int8)
 
         seen, places = catalog.find(np.concatenate(self._ids)), np.concatenate(self._numbers)
         present = (seen >= 0) & (catalog.files.at("state", seen) != State.REMOVED)
-        seen, places = seen[present], places[present]
+        is_ours = ways[places] == Way.EXPORTED_LINK  # It must not turn a prediction into a label.
+        counted = present & ~(is_ours & np.isin(seen, seen[~is_ours]))
+        seen, places = seen[counted], places[counted]
         # Of a file's places, one in a split comes first, then a link's, and then the first that was listed.
-        order = np.lexsort((~are_linked[places], self._ranks(catalog, splits)[places]))
+        order = np.lexsort((ways[places], self._ranks(catalog, splits)[places]))
         positions, first, files = np.unique(seen[order], return_index=True, return_inverse=True)
         best, claims = places[order][first], np.empty(len(seen), _CLAIM)
         claims["file"], claims["split"], claims["folder"] = files, splits[places[order]], folders[places[order]]
@@ -111,7 +133,10 @@ class Placer:
         if self._stated:
             stated = self._stated.of(catalog, positions)
             given = np.where(np.isin(best, best[stated >= 0]), stated.clip(min=0), given)
-        return _Wanted(positions, given, names[best], self._two_splits(catalog, positions, claims))
+        two_splits = self._two_splits(catalog, positions, claims)
+        # The label goes with the split, which another source's link may have given.
+        stays = (two_splits[:, 0] != splits[best]) & (catalog.attribute("given", positions) != 0)
+        return _Wanted(positions, np.where(stays, 0, given), np.where(stays, -1, names[best]), two_splits)
 
     def _two_splits(self, catalog: Catalog, positions: Array, claims: Array) -> Array:
         """Each file's first two splits with their folders, from this listing and from those of other sources."""
@@ -119,7 +144,7 @@ class Placer:
 
         @cache
         def still_holds(number: int) -> bool:
-            folder = unquote(catalog.texts[number], errors="surrogateescape")
+            folder = _path(catalog, number)
             is_listed = any(is_under(folder, root) for root in roots)
             return not is_listed and (folder.startswith("s3://") or os.path.lexists(folder))
 
@@ -142,3 +167,7 @@ class Placer:
     def _ranks(catalog: Catalog, splits: Array) -> Array:
         """A file in two splits counts as in the earlier, since what has been trained on is no longer held out."""
         return np.select([catalog.texts.equal(splits, name) for name in SPLITS], range(len(SPLITS)), len(SPLITS))
+
+
+def _path(catalog: Catalog, folder: int) -> str:
+    return unquote(catalog.texts[folder], errors="surrogateescape")

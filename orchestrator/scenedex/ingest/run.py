@@ -85,6 +85,7 @@ class Ingest:
         moves.hand_on_labels()
         if self._placer:
             self._committer.count_updated(self._placer.commit())
+            self._placer.forget_unlinked(self._whole, self.was_listed)
         absent = np.union1d(moves.positions, absent_from(catalog, self._whole, self.was_listed))
         dropped = absent if prune else absent[~catalog.are_images(absent)]
         removed = remove_files(log, dropped, pruned_since=self._committer.start.sequence)

@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -19,6 +20,8 @@ from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.columns import Array
 
 _STATED = np.dtype([("key", "<u8"), ("label", TEXT)])
+_REPEAT = re.compile(r" \(\d+\)$")  # Ends the path of a member whose name an archive has more than once.
+_EXTENSION, _EXTENSIONS = (re.compile(rf"\.{rest}*?( \(\d+\))?$") for rest in ("[^./]", "[^/]"))
 
 
 class StatedLabels:
@@ -34,10 +37,10 @@ class StatedLabels:
     def add_files(self, files: Iterable[Skipped]) -> None:
         sidecars: dict[str, dict[str, str]] = {".cls": {}, ".json": {}}
         for file in files:
-            if file.data is not None and is_sidecar(file.path):
-                stem, extension = posixpath.splitext(file.path)
-                if (label := self._in_sidecar(file.data, extension.lower())) is not None:
-                    sidecars[extension.lower()][stem] = label
+            if file.data is not None and is_sidecar(name := _REPEAT.sub("", file.path)):
+                extension = posixpath.splitext(name)[1].lower()
+                if (label := self._in_sidecar(file.data, extension)) is not None:
+                    sidecars[extension][_without_extension(file.path)] = label
             elif file.data is not None:
                 self._add("path", self._in_table(file.path, file.data))
         for extension, labels in sidecars.items():
@@ -80,15 +83,14 @@ class StatedLabels:
             return {}
         folder = posixpath.dirname(path)
         if folder.startswith("s3://"):
-            return {f"{folder}/{posixpath.normpath(row.image)}": row.label for row in rows}
+            return {f"{folder}/{posixpath.normpath(row.image)}": label_text(row.label) for row in rows}
         paths = (os.path.join(folder, row.image.replace("\\", "/").replace("\0", "")) for row in rows)
-        return {os.path.realpath(image): row.label for image, row in zip(paths, rows, strict=True)}
+        return {os.path.realpath(image): label_text(row.label) for image, row in zip(paths, rows, strict=True)}
 
 
 def _without_extension(path: str) -> str:
-    return posixpath.splitext(path)[0]
+    return _EXTENSION.sub(r"\1", path)
 
 
 def _before_first_dot(path: str) -> str:
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/{name.partition('.')[0]}"
+    return _EXTENSIONS.sub(r"\1", path)

@@ -7,6 +7,7 @@ import numpy as np
 from scenedex.model.fit import WAITING, ensure_index
 from scenedex.progress import Watcher
 from scenedex.workspace import Workspace
+from scenedex_storage.catalog.edits import count_images
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
@@ -117,12 +118,16 @@ def split(
 
 
 def _stored_split(
-    catalog: Catalog, positions: Array, classes: Array, names: list[str], tested: str
+    catalog: Catalog, positions: Array, classes: Array, names: list[str], tested: str, watcher: Watcher
 ) -> tuple[Array, Array]:
     """The same from the stored splits."""
     splits, hashes = catalog.attribute("split", positions), catalog.attribute("hash", positions)
     train, test = (np.flatnonzero(catalog.texts.equal(splits, name)) for name in ("train", tested))
-    test = test[~np.isin(hashes[test], hashes[train])]
+    if (seen := np.isin(hashes[test], hashes[train])).any():
+        watcher.tell(f"not tested, since train has the same bytes: {count_images(int(seen.sum()))}")
+    if not catalog.attribute("drawn_split", positions[test]).all():
+        watcher.tell("these splits come from folders, so a leak may flatter the score; `scenedex audit` finds those")
+    test = test[~seen]
     for name, rows in (("train", train), (tested, test)):
         if not len(rows):
             raise NotFoundError(f"the split {name!r} has no labelled image of its own; `scenedex split` draws splits")
@@ -155,7 +160,7 @@ def evaluate_classify(
     tested: list[Array] = []
     chances = []
     draws = (split(rows["hash"], classes, train_each, test_each, [seed, repeat]) for repeat in range(repeats))
-    for train, test in [_stored_split(catalog, positions, classes, names, stored)] if stored else draws:
+    for train, test in [_stored_split(catalog, positions, classes, names, stored, watcher)] if stored else draws:
         watcher.check()
         watcher.progress("Evaluating", len(tested), 1 if stored else repeats)
         if not len(test):

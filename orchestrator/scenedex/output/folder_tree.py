@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from scenedex.ingest.moves import remedy_for
-from scenedex.ingest.sources.found import Found, Listed, cause_of
+from scenedex.ingest.sources.found import EXPORTED, Found, Listed, cause_of
 from scenedex.ingest.sources.listing import archive_of
 from scenedex.ingest.sources.presence import Presence, relisted
 from scenedex.output.file_names import Names
@@ -37,6 +37,7 @@ _LOADED = {
 }
 _UNFINISHED = ".scenedex-exporting-"
 _JPEG_END = b"\xff\xd9"
+_GREY_OF_16_BITS = b"\x10\0"  # In a PNG's header.
 _JPEG_QUALITY = 95
 _AHEAD = 8  # Files that are read before their turn.
 
@@ -62,6 +63,8 @@ class Written:
 def check_target(target: str) -> None:
     try:
         if os.path.lexists(target) and (inside := sorted(os.listdir(target))):
+            if inside[0].startswith(_UNFINISHED):
+                raise UsageError(f"an export to {target} is running or was killed; if so, delete its {inside[0]}")
             raise UsageError(f"{target} holds {inside[0]}; export to a new or an empty folder")
     except OSError as error:
         raise UsageError(f"cannot export to {target}: {cause_of(error)}") from None
@@ -75,7 +78,8 @@ def write_tree(
     columns = (catalog.attribute(name, positions).tolist() for name in ("size", "stamp", "hash"))
     files = map(_File, positions.tolist(), catalog.paths(positions), formats, *columns, folders, strict=True)
     waiting = {file.path: file for file in sorted(files, key=lambda file: file.path)}
-    names, written = {folder: Names() for folder in set(folders)}, Written()
+    # Folders of splits come before any file's name.
+    names, written = {folder: Names(hides_splits="/" not in folder) for folder in set(folders)}, Written()
 
     with _staged(target) as root:
 
@@ -91,7 +95,7 @@ def write_tree(
         presence = Presence(links_too=True)
         for file in [*waiting.values()] if link else ():
             if _can_link(file) and presence.holds(file.path, file.size, file.stamp, file.content):
-                os.symlink(waiting.pop(file.path).path, new_path(file, file.format))
+                os.symlink(EXPORTED + waiting.pop(file.path).path, new_path(file, file.format))
                 written.linked += 1
         rows = catalog.records(np.array([file.position for file in waiting.values()], np.int64), "size", "stamp")
         with ThreadPoolExecutor(os.process_cpu_count()) as pool:
@@ -131,26 +135,26 @@ def _can_link(file: _File) -> bool:
     if file.format not in _LOADED or file.path.startswith("s3://") or archive_of(file.path):
         return False
     try:
-        if file.format == "JPEG":
-            with open(file.path, "rb", buffering=0) as opened:
-                if os.pread(opened.fileno(), len(_JPEG_END), file.size - len(_JPEG_END)) == _JPEG_END:
-                    return True
-        return file.format not in ("JPEG", "TIFF") or _loads(reading.read(file.path), file.format)
+        with open(file.path, "rb", buffering=0) as opened:  # Most files tell by their first or last bytes.
+            if file.format == "JPEG" and os.pread(opened.fileno(), 2, file.size - 2) == _JPEG_END:
+                return True
+            return _loads(opened.read() if file.format in ("JPEG", "TIFF", "PPM") else opened.read(32), file.format)
     except reading.FILE_ERRORS:
         return False
 
 
 def _loads(data: bytes, format: str) -> bool:
-    """Whether Pillow, which those libraries read with, takes the whole file."""
+    """Whether Pillow, which those libraries read with, takes the whole file and does not clip it to white."""
     if format == "JPEG" and not data.endswith(_JPEG_END):
         from scenedex_workers.media.jpeg_endings import lacks_end
 
         return not lacks_end(data)
-    if format == "TIFF":
+    if format in ("TIFF", "PPM"):
         from scenedex_workers.media.decoding import decode
 
-        return decode(data).is_whole
-    return format in _LOADED
+        picture = decode(data)
+        return picture.is_whole and not picture.original.mode.startswith(("I", "F"))
+    return format in _LOADED and not (format == "PNG" and data[24:26] == _GREY_OF_16_BITS)
 
 
 def _load(files: Mapping[str, _File], listed: Listed) -> tuple[_File, bytes, str, bool]:
@@ -171,6 +175,6 @@ def _converted(data: bytes, format: str) -> tuple[bytes, str]:
     from scenedex_workers.media.decoding import decode
 
     picture, output = decode(data, most_pixels=limits.BASELINE_JPEG_PIXELS), io.BytesIO()
-    format = "PNG" if picture.alpha is not None or format in ("GIF", "TIFF") else "JPEG"
+    format = "PNG" if picture.alpha is not None or format in ("GIF", "TIFF", "PNG", "PPM") else "JPEG"
     Image.fromarray(picture.rgb).save(output, format, quality=_JPEG_QUALITY)
     return output.getvalue(), format

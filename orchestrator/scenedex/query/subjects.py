@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,11 +30,15 @@ def as_list(images: Any) -> list[Image]:
         if images.shape[1] != 1:
             raise UsageError(f"a table of images has one column, not {images.shape[1]}")
         images = np.asarray(images)[:, 0]
-    given = list(images) if isinstance(images, Iterable) and not _is_one(images) else [images]
+    given = (
+        list(images)
+        if isinstance(images, Iterable) and not (_is_one(images) or isinstance(images, Mapping))
+        else [images]
+    )
     for each in given:
         if not _is_one(each):
             raise UsageError(
-                f"a {type(each).__name__} is no image; give a path, bytes, a file, a Pillow image or an array"
+                f"an image is a path, bytes, a file, a Pillow image or an array, and not {type(each).__name__}"
             )
     return given
 

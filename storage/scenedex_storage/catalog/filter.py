@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from scenedex_storage.catalog.snapshot import Catalog
     from scenedex_storage.format.columns import Array
 
+SPLITS = ("train", "val", "test")
+
 
 def _under(catalog: Catalog, path: str) -> Array:
     return catalog.are_under([path])
@@ -98,7 +100,7 @@ class Filter:
     ] = None
     label: Annotated[str | None, Option("Only images with this label.", "NAME"), _label] = None
     unlabelled: Annotated[bool, Option("Only images without a label."), _unlabelled] = False
-    split: Annotated[str | None, Option("Only images of this split.", "NAME"), _split] = None
+    split: Annotated[str | None, Option("Only images of this split.", "NAME", choices=SPLITS), _split] = None
     issue: Annotated[
         str | None, Option("Only images in which `audit` found this issue.", "NAME", choices=tuple(ISSUES)), _issue
     ] = None

@@ -10,8 +10,6 @@ from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.format.columns import Array
 
-SPLITS = ("train", "val", "test")
-
 
 def second_splits(catalog: Catalog, positions: Array) -> Array:
     """The other split of each file that is linked from two, unless a drawn split has replaced both."""

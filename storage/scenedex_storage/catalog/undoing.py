@@ -41,7 +41,9 @@ def reverse(catalog: Catalog, edit: Edit, entry: Entry) -> tuple[Entry, int]:
         return Entry(change, files), erased
     if edit.kind == "decide":
         return Entry(change, _decisions(catalog, edit, entry), entry.contents_before), 0
-    if edit.kind in ("dismiss", "restore", "split"):
+    if edit.kind == "split":
+        return Entry(change, contents=_drawn_splits(catalog, entry)), 0
+    if edit.kind in ("dismiss", "restore"):
         return Entry(change, contents=entry.contents_before), 0
     files = _file_labels(catalog, edit, entry) if entry.files else {}
     return Entry(change, files, _content_labels(catalog, entry) if entry.contents else {}), 0
@@ -107,6 +109,21 @@ def _decisions(catalog: Catalog, edit: Edit, entry: Entry) -> Table:
     order = ids.argsort()
     origins = order[ids.searchsorted(rows["decided_for"], sorter=order)]
     return {name: entry.files_before[name][origins] for name in DECISION} | {"id": rows["id"]}
+
+
+def _drawn_splits(catalog: Catalog, entry: Entry) -> Table:
+    """The contents of a split, and those that have taken it over since, by an edit of their file."""
+    before, contents = entry.contents_before, catalog.contents
+    originals, split = (
+        np.where(contents["original"] != 0, contents["original"], contents["hash"]),
+        contents.find(before["hash"]),
+    )
+    rows = np.full(len(contents) + 1, -1)  # For each original, the row of the edit that has a version of it.
+    rows[contents.find(originals[split])] = np.arange(len(split))
+    rows = rows[contents.find(originals)]
+    rows[split] = np.arange(len(split))
+    found = np.flatnonzero((rows >= 0) & (contents["drawn_split"] == entry.contents["drawn_split"][rows]))
+    return {"hash": contents["hash"][found], "drawn_split": before["drawn_split"][rows[found]]}
 
 
 def _file_labels(catalog: Catalog, edit: Edit, entry: Entry) -> Table:

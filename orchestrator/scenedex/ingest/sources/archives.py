@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from scenedex.ingest.sources import parquet, tars, zips
 from scenedex.ingest.sources.found import Found, Listed, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import HEAD, Kind, Selection, is_sidecar
+from scenedex.ingest.sources.kinds import HEAD, Kind, Selection, is_sidecar, skipped
 from scenedex.ingest.sources.member import Member, plain_name
 from scenedex_storage.errors import UsageError
 from scenedex_storage.stores.retry import with_retries
@@ -96,7 +96,7 @@ def _listed(member: Member, found: Found, name: str, selection: Selection, how: 
         if kind is Kind.OTHER and is_sidecar(name) and member.size <= _SIDECAR_BYTES:
             kind = Kind.LABELS
         if kind is not Kind.IMAGE:
-            return Skipped(found.path, kind.value, read() if kind is Kind.LABELS and how.labels and fits else None)
+            return skipped(found, kind, read() if kind is Kind.LABELS and how.labels and fits else None)
         if fits and how.wanted(found):
             found.data = read()
     except _ERRORS as error:

@@ -1,7 +1,18 @@
 """What a listing yields."""
 
+import enum
 from dataclasses import dataclass
 from typing import NamedTuple
+
+EXPORTED = "/."  # Comes before the absolute path in each link that `export folders` writes.
+
+
+class Way(enum.IntEnum):
+    """How a listing came to a file. Where there are several, the lowest says most about it."""
+
+    LINK = 0
+    DIRECT = 1
+    EXPORTED_LINK = 2
 
 
 class Place(NamedTuple):
@@ -12,7 +23,7 @@ class Place(NamedTuple):
 
     folder: str = ""
     root: str = ""
-    is_linked: bool = False
+    way: Way = Way.DIRECT
 
 
 @dataclass(slots=True)
@@ -37,11 +48,15 @@ class Found:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """A file that is not ingested. `data` is set for one that may hold labels, if those were asked for."""
+    """A file that is not ingested. `data` is set for one that may hold labels, if those were asked for.
+
+    `place` is set for images that a pattern leaves out, since their folders are still a part of the layout.
+    """
 
     path: str
     reason: str
     data: bytes | None = None
+    place: Place | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 
+from scenedex.ingest.sources.found import Found, Skipped
 from scenedex_workers.media.formats import FORMATS, format_of
 
 IMAGE_EXTENSIONS = {extension for each in FORMATS for extension in each.extensions.split()}
@@ -74,6 +75,11 @@ class Selection:
         if self._include and not self._include.match(relative):
             return Kind.EXCLUDED
         return Kind.IMAGE if extension in IMAGE_EXTENSIONS or format_of(head()) else Kind.OTHER
+
+
+def skipped(found: Found, kind: Kind, data: bytes | None = None) -> Skipped:
+    holds_images = found.path.rpartition(".")[2].lower() in IMAGE_EXTENSIONS or ARCHIVE.search(found.path)
+    return Skipped(found.path, kind.value, data, found.place if kind is Kind.EXCLUDED and holds_images else None)
 
 
 def is_sidecar(name: str) -> bool:

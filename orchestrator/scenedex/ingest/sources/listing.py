@@ -11,8 +11,8 @@ import xxhash
 
 from scenedex.ingest.sources import archives
 from scenedex.ingest.sources.archives import Reading
-from scenedex.ingest.sources.found import Found, Listed, Place, Skipped, Unreadable, cause_of
-from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, MOVED_MARKER, Kind, Selection, archives_above, bin_of
+from scenedex.ingest.sources.found import EXPORTED, Found, Listed, Place, Skipped, Unreadable, Way, cause_of
+from scenedex.ingest.sources.kinds import ARCHIVE, HEAD, MOVED_MARKER, Kind, Selection, archives_above, bin_of, skipped
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, RefusedError, UsageError
 from scenedex_storage.format.marker import MARKER
@@ -101,7 +101,9 @@ class Lister:
             yield from self._tree(source, Place(seen, seen))
         else:
             folder, name = os.path.split(seen)
-            place = Place(folder, seen if ARCHIVE.search(name) else folder, seen != source)
+            place = Place(
+                folder, seen if ARCHIVE.search(name) else folder, Way.DIRECT if seen == source else _way_of(seen)
+            )
             yield from self._file(source, seen, name, place, partial(os.stat, source))
 
     def _tree(self, root: str, top: Place) -> Iterator[Listed]:
@@ -116,7 +118,7 @@ class Lister:
                     for entry in entries:
                         linked = entry.is_symlink()
                         path = os.path.realpath(entry.path) if linked else entry.path
-                        here = place._replace(is_linked=True) if linked else place
+                        here = place._replace(way=_way_of(entry.path)) if linked else place
                         if linked and not os.path.exists(path):
                             yield Unreadable(entry.path, "the link leads nowhere, or in a loop", hides=True)
                         elif linked and self.roots and not any(is_under(path, allowed) for allowed in self.roots):
@@ -169,10 +171,11 @@ class Lister:
             yield from self._expanded(kind, Found(path, each.size, stamp, place, each.last_modified.timestamp()), path)
 
     def _expanded(self, kind: Kind, found: Found, seen: str) -> Iterator[Listed]:
+        if kind is not Kind.IMAGE and ARCHIVE.search(seen):
+            found.place = found.place._replace(folder=os.path.join(found.place.folder, os.path.basename(seen)))
         if kind is Kind.IMAGE:
             yield found
         elif kind is Kind.ARCHIVE:
-            found.place = found.place._replace(folder=os.path.join(found.place.folder, os.path.basename(seen)))
             yield from archives.members(found, self.selection, self.how)
         elif kind is Kind.LABELS and self.how.labels:
             try:
@@ -180,7 +183,11 @@ class Lister:
             except reading.FILE_ERRORS as error:
                 yield Unreadable(found.path, cause_of(error))
         else:
-            yield Skipped(found.path, kind.value)
+            yield skipped(found, kind)
+
+
+def _way_of(link: str) -> Way:
+    return Way.EXPORTED_LINK if os.readlink(link).startswith(f"{EXPORTED}/") else Way.LINK
 
 
 def _is_set_aside(path: str, root: str) -> bool:

@@ -29,7 +29,7 @@ def members(file: IO[bytes], archive: Found, label_column: str | None, tell: Cal
         schema, label = opened.schema_arrow, None
         scalars = [each.name for each in schema if not pyarrow.types.is_nested(each.type) and each.name != image]
         try:
-            label = choose_label(scalars, label_column, guess=False) if scalars else None
+            label = choose_label(scalars, label_column, guess=False) if len(schema) > 1 else None
         except UsageError as error:
             tell(f"{archive.path} gives no labels: {error}")
         names, expanded = _class_names(schema, label), 0

@@ -9,23 +9,14 @@ import pytest
 from edits import cropped, scaled, watermarked
 from pictures import KINDS, save, scene, write_scenes
 from PIL import Image
-from product import follow, upload
+from product import Listener, follow, upload
 from typer.testing import CliRunner
 
-from scenedex import Collection, Filter, ScenedexError, Watcher
+from scenedex import Collection, Filter, ScenedexError
 from scenedex.cli import app, terminal
 from scenedex.dispatch.loop import Dispatcher
 from scenedex_storage.catalog.findings import new_findings, store_findings
 from scenedex_workers.tasks import explore, messages
-
-
-class Listener(Watcher):
-    def __init__(self):
-        super().__init__()
-        self.heard = []
-
-    def show(self, message):
-        self.heard.append(message)
 
 
 @pytest.fixture

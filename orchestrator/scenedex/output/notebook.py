@@ -53,4 +53,4 @@ def _caption(image: Any) -> str:
         values[3] = f"unknown (nearest: {image.label})"
     elif hasattr(image, "suggested"):
         values[3] = f"{image.label}, or {image.suggested}"
-    return " ".join(f"{each:.2f}" if isinstance(each, float) else str(each) for each in values if each is not None)
+    return " · ".join(f"{each:.2f}" if isinstance(each, float) else str(each) for each in values if each is not None)

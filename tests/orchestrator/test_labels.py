@@ -247,7 +247,7 @@ def test_a_sources_label_stays_when_an_edit_is_undone(source, ingest):
     save(scene(0).rotate(5), file)
     ingest(labels="folders")
     save(scene(0), file)
-    assert ingest() == {"cats/a.jpg": "cats"}
+    assert ingest() == {"a.jpg": "cats"}
 
 
 def test_the_latest_edit_wins_when_a_retouching_is_undone(collection, source, ingest):

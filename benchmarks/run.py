@@ -29,6 +29,7 @@ SECTIONS = (
     "explore_speed",
     "split_speed",
     "filters",
+    "page",
     "million",
 )
 sys.path[1:1] = [str(ROOT / "tests/support"), str(ROOT / "tests/acceptance"), str(ROOT / "scripts")]

@@ -1,15 +1,10 @@
-"""100,000 real crops: ingest, training, a rerun, cold starts, the page and every interface."""
+"""100,000 real crops: ingest, training, a rerun, cold starts and every interface."""
 
-import shutil
 import statistics
-import time
 
 from fixtures import crops, files
 from measuring import command, report
-from playwright.sync_api import sync_playwright
 from sections.interfaces import compare
-from services import Server
-from test_page import FLAGS
 
 from scenedex import Collection
 
@@ -46,14 +41,4 @@ def measure(given, scratch):
     report("--help", min(command("--help", options=()).seconds for _ in range(3)), "s", most=0.2)
     starts = [command("search", photo, "--store", store).seconds for photo in files(given.corel)[:5]]
     report("cold search, median of 5", statistics.median(starts), "s", most=1.5)
-    with Server(scratch / "page.log", store) as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        for view in ("search", "browse"):
-            page, started = browser.new_page(), time.perf_counter()
-            page.goto(f"{server.url}/#/{view}")
-            page.locator(".card").first.wait_for()
-            page.evaluate(
-                "Promise.all([...document.images].filter((each) => each.y < innerHeight).map((each) => each.decode()))"
-            )
-            report(f"first screen of the {view} page, with its pictures", time.perf_counter() - started, "s", most=1)
     compare(given, scratch, store, source, whole=False)

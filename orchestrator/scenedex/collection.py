@@ -800,6 +800,11 @@ class Collection:
         return compact.compact(self._workspace, grace)
 
 
+def workspace_of(collection: Collection) -> Workspace:
+    """For the server, whose page needs more than the public API."""
+    return collection._workspace
+
+
 def _each(given: _Locations) -> Iterator[str]:
     for each in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         if not isinstance(each, str | os.PathLike):

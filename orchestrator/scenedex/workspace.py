@@ -37,6 +37,7 @@ class Workspace:
         self, store: str | os.PathLike[str], broker: str | None, workers: int | None, watcher: Watcher
     ) -> None:
         self.store, self.watcher = open_store(store), watcher
+        self.isolates_uploads = False  # For a server: no file that it is sent is decoded in its own process.
         self.indexing = threading.Lock()  # So that searches at once build one missing index.
         self._broker_url, self._workers, self._opened = broker, workers, _Opened()
 

@@ -1,21 +1,25 @@
 """The HTTP API, on a real server."""
 
+import io
 import os
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx
 import pytest
 from edits import jpeg
 from pictures import save, scene, write_scenes
+from PIL import Image
 from product import answer
 from services import Server, Worker, wait_until
 
 from scenedex import Collection, Filter
 from scenedex.web import guards
+from scenedex_storage.catalog.entry import image_ids
 from scenedex_storage.format import bundle
 from scenedex_storage.format.columns import Ragged
 
@@ -193,3 +197,43 @@ def test_decisions_are_stored_and_a_move_is_undone_only_under_the_roots(client, 
     for folder, status in ((source / "moved", 200), (tmp_path / "outside", 409)):
         assert collection.move_duplicates(folder, filter=here).moved == 1
         assert (client.post("/api/undo").status_code, twin.exists()) == (status, status == 200)
+
+
+def test_an_upload_that_crashes_the_decoder_does_not_end_the_server(tmp_path, built):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, simplejpeg\n"
+        "def decode(data, *arguments, decode=simplejpeg.decode_jpeg, **options):\n"
+        "    if bytes(data).endswith(b'poison'):\n"
+        "        os.abort()\n"
+        "    return decode(data, *arguments, **options)\n"
+        "simplejpeg.decode_jpeg = decode\n"
+    )
+    paths = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    with serving(tmp_path, built, env={"PYTHONPATH": paths}) as client:
+        refused = client.post("/api/search", files={"image": ("bad.jpg", jpeg(scene(0)) + b"poison")})
+        assert (refused.status_code, refused.json()["error"][:19]) == (422, "bad.jpg: it crashed")
+        assert client.post("/api/classify", files={"image": jpeg(scene(0))}).json()["label"] == "blobs"
+
+
+def test_a_preview_is_only_ever_of_the_collections_own_picture(tmp_path, collection, source):
+    file, secret = save(scene(0, size=(3000, 1500)), source / "a.png"), save(scene(1), tmp_path / "secret.png")
+    collection.ingest(source, fit=False)
+    address = f"/api/images/{collection.list()[0].id}/preview"
+    with serving(tmp_path, tmp_path / "store", env={"SCENEDEX_TOKEN": "a-long-secret"}) as client:
+        assert client.get(address).status_code == 401
+        client.headers["Authorization"] = "Bearer a-long-secret"
+        assert Image.open(io.BytesIO(client.get(address).content)).size == (2048, 1024)
+        for other in (f"{image_ids([str(secret)])[0]:016x}", quote(str(secret), safe="")):
+            assert client.get(f"/api/images/{other}/preview").status_code == 404
+        file.unlink()
+        file.symlink_to(secret)
+        swapped = client.get(address)
+        assert swapped.headers["Scenedex-From"] == "thumbnail"
+        assert swapped.content == collection.thumbnail(collection.list()[0].id)
+
+
+def test_a_doubled_request_starts_one_job(tmp_path, store, source, broker):
+    save(scene(100), source / "a.jpg")
+    with serving(tmp_path, store, "--root", source, "--broker", broker.url) as client:  # No worker ever ends them.
+        first, second = (client.post("/api/ingest", json={"sources": [str(source)]}).json() for _ in range(2))
+        assert first["id"] == second["id"] != client.post("/api/fit").json()["id"]

@@ -272,3 +272,16 @@ def test_a_fault_in_feature_code_fails_one_image_by_name(collection, source, mon
         assert (report.failures[0].path, "ZeroDivisionError" in report.failures[0].cause) == (str(odd), True)
         assert [found.query for found in collection.search(source) if found.error] == [str(odd)]
     assert counts(collection.ingest(source)) == {"added": 1, "unchanged": 4}
+
+
+def test_a_cancelled_ingest_is_stopped_at_once(source, tmp_path):
+    write_scenes(source, 40)
+
+    class Cancelling(Watcher):
+        def progress(self, stage, done, total):
+            if done:
+                self.cancel()
+
+    with pytest.raises(ScenedexError, match="stopped"):
+        Collection(tmp_path / "store", workers=1, watcher=Cancelling()).ingest(source)
+    assert [run.state for run in Collection(tmp_path / "store").status().runs] == ["stopped"]

@@ -3,10 +3,13 @@
 from functools import cache
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageDraw
 from sklearn.datasets import load_sample_image
 
 KINDS = ("blobs", "boxes", "lines")
+
+pillow_heif.register_heif_opener(thumbnails=False)
 
 
 def scene(seed, kind=None, size=(192, 144)):

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from scenedex_workers.learning.clustering import Clustering
 from scenedex_workers.learning.coverage import offer_in_order
+from scenedex_workers.learning.mapping import Map
 from scenedex_workers.learning.projection import unit
 from scenedex_workers.vision.emptiness import is_empty
 
@@ -122,3 +123,15 @@ def test_blanks_gradients_and_noise_are_empty_and_faint_pictures_are_not():
         assert is_empty(gray)
     for image in (photo(), photo("flower.jpg"), scene(2)):
         assert not is_empty(np.asarray(image.convert("L")) // 3)
+
+
+@pytest.mark.parametrize("landmarks", [1, 2, 4, 120])
+def test_the_map_keeps_groups_together(landmarks):
+    random = np.random.default_rng(0)
+    groups = np.arange(600) % 4
+    vectors = np.eye(32)[groups] + random.normal(0, 0.08, (600, 32))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    points = Map.fit(vectors[:landmarks]).place(vectors)
+    assert ((points > 0) & (points < 1)).all()
+    centres = np.array([points[groups == each].mean(axis=0) for each in range(4)])
+    assert landmarks < 4 or (np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1) == groups).all()

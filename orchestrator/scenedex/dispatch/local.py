@@ -20,15 +20,19 @@ _IDLE_SECONDS = 30
 # loky replaces a process that was idle or has grown, and no task is lost by it. The words are loky's.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 # Warm processes that an earlier operation left, under the environment that they were started with.
-_idle: dict[frozenset[tuple[str, str]], list[Any]] = {}
+_idle: dict[tuple[bool, frozenset[tuple[str, str]]], list[Any]] = {}
 
 
 class LocalExecutor:
-    """Each slot is a pool of one process, so a crash breaks one task only, and it is known which."""
+    """Each slot is a pool of one process, so a crash breaks one task only, and it is known which.
 
-    def __init__(self, workers: int | None) -> None:
+    `lasting` processes are kept apart from the others, and never end for being idle.
+    """
+
+    def __init__(self, workers: int | None, *, lasting: bool = False) -> None:
+        self._idle_seconds = None if lasting else _IDLE_SECONDS
         self._workers: int = workers or cpu_count()
-        self._spare = _idle.setdefault(frozenset(os.environ.items()), [])
+        self._spare = _idle.setdefault((lasting, frozenset(os.environ.items())), [])
         self._waiting: deque[tuple[str, str, str]] = deque()
         self._busy: dict[str, Any] = {}
         self._ended: queue.SimpleQueue[tuple[str, Future[str]]] = queue.SimpleQueue()
@@ -79,7 +83,7 @@ class LocalExecutor:
             return self._spare.pop()
         return ProcessPoolExecutor(
             1,
-            timeout=_IDLE_SECONDS,
+            timeout=self._idle_seconds,
             initializer=running.follow_parent,
             initargs=(os.getpid(),),
             env=running.ENVIRONMENT,

@@ -148,6 +148,11 @@ class Committer:
 
         self._log.commit(decide)
 
+    def stop(self) -> None:
+        """Record that this run has ended early. The next one settles what it has added."""
+        stopped = Entry(Change(runs=(replace(self._state(0), stopped=True),)))
+        self._log.commit(lambda catalog: stopped if self._run in catalog.runs else None)
+
     def _state(self, more: int, *, finished: bool = False) -> Run:
         return Run(
             self._run,

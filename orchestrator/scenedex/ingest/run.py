@@ -56,6 +56,7 @@ class Ingest:
                 self._committer.commit(now=True)
                 if self._placer:
                     self._placer.commit(is_whole=False)
+                self._committer.stop()
             self._batcher.close()
 
     def walk(self, sources: Iterable[str], lister: Lister) -> None:

@@ -60,7 +60,7 @@ def page(catalog: Catalog, filter: Filter, sort: str | None, offset: int, limit:
     """Without `sort`, images come in the order in which they were added."""
     positions = filter.positions(catalog)
     if sort is not None:
-        positions = _sorted(catalog, positions, sort)
+        positions = in_order(catalog, positions, sort)
     return Page(len(positions), infos(catalog, positions[offset:][:limit]))
 
 
@@ -113,7 +113,7 @@ def _is_missing(column: Array) -> Array:
     return np.asarray(column != column if column.dtype.kind in "fM" else column == 0)
 
 
-def _sorted(catalog: Catalog, positions: Array, sort: str) -> Array:
+def in_order(catalog: Catalog, positions: Array, sort: str) -> Array:
     """By a key, falling if `-` comes before it. Images without a value come last, and equals in order of path."""
     key, falling = sort.removeprefix("-"), sort.startswith("-")
     if key not in SORT_KEYS:

@@ -1,12 +1,13 @@
 """Sending queries: in this process, to a local pool when there are many, or to the query queue."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
 
 from scenedex.dispatch.inline import Inline
-from scenedex.dispatch.loop import Dispatcher, Task, Timeouts
+from scenedex.dispatch.loop import CrashError, Dispatcher, Task, Timeouts
 from scenedex.ingest.sources.found import Unreadable
 from scenedex.query.subjects import Image, subjects
 from scenedex.workspace import Workspace
@@ -44,6 +45,11 @@ def _send[Reply](
     unreadable: Callable[[str, str], Reply],
 ) -> list[Reply]:
     asked = subjects(images)
+    if workspace.isolates_uploads and not workspace.broker and any(map(_is_upload, images)):
+        from scenedex.dispatch.local import LocalExecutor
+
+        with closing(LocalExecutor(min(len(images), os.process_cpu_count() or 1), lasting=True)) as local:
+            return _gather(Dispatcher(local, workspace.watcher), asked, request, unreadable)
     if not workspace.broker:
         few, asked = _are_few(asked)
         if few:
@@ -51,6 +57,10 @@ def _send[Reply](
     with closing(workspace.executor()) as executor:
         dispatcher = Dispatcher(executor, workspace.watcher, TIMEOUTS if workspace.broker else None)
         return _gather(dispatcher, asked, request, unreadable)
+
+
+def _is_upload(image: Image) -> bool:
+    return isinstance(image, Subject) and image.data is not None
 
 
 def _are_few(asked: Iterator[Subject | Unreadable]) -> tuple[bool, Iterator[Subject | Unreadable]]:
@@ -78,6 +88,8 @@ def _gather[Reply](
         dispatcher.watcher.progress("Querying", len(replies), None)
 
     def fail(index: int, name: str, error: ScenedexError) -> None:
+        if isinstance(error, CrashError):
+            error = UnreadableImageError(f"{name}: it crashed or hung the process that worked on it")
         if not isinstance(error, UnreadableImageError):
             raise error
         errors.append(error)

@@ -1,10 +1,12 @@
 """What a collection holds, and what is working on it."""
 
+import os
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from scenedex.ingest.report import FailedFile
+from scenedex.ingest.sources.presence import is_gone
 from scenedex.model.fit import FitReport, report_of
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Run
@@ -49,6 +51,7 @@ class Status:
     """`stale` says that labels, features or half of the images have changed since the last fit.
 
     `words` says that text search works. `waiting` counts the images whose files a repair still needs.
+    `version` grows with every change to the collection.
     """
 
     images: int
@@ -65,20 +68,34 @@ class Status:
     runs: list[RunStatus]
     cluster: ClusterStatus | None
     failures: list[FailedFile]
+    version: int
 
 
 def status(workspace: Workspace, failures: int | None) -> Status:
-    """`failures` is how many failed files to name, or None for all."""
+    """`failures` is how many failed files to name, or None for all. Those that have been deleted are left out."""
     cluster = _cluster_status(workspace.broker) if workspace.broker else None
     catalog = workspace.log().catalog
     failed = catalog.failed()
+    named = [
+        FailedFile(path, catalog.texts[cause])
+        for path, cause in zip(
+            catalog.paths(failed[:failures]), catalog.attribute("cause", failed[:failures]).tolist(), strict=True
+        )
+    ]
+    # One that never existed still counts, and so do those on a disk that this machine lacks.
+    stamps = catalog.attribute("stamp", failed[:failures]).tolist()
+    remaining = [
+        each
+        for each, stamp in zip(named, stamps, strict=True)
+        if not (stamp and is_gone(each.path) and not is_gone(os.path.dirname(each.path)))
+    ]
     recipe, model = Recipe.of(catalog.recipe), catalog.model
     serving = Recipe.of(model.recipe).network if model else None
     return Status(
         images=len(catalog.positions()),
         labels=catalog.label_counts(),
         splits=catalog.text_counts(catalog.attribute("split", catalog.positions())),
-        failed=len(failed),
+        failed=len(failed) - len(named) + len(remaining),
         features=recipe.features,
         network=recipe.network.name if recipe.network else None,
         words=bool(serving and serving.words),
@@ -88,10 +105,8 @@ def status(workspace: Workspace, failures: int | None) -> Status:
         waiting=len(catalog.waiting()),
         runs=[_run_status(run) for run in reversed(catalog.runs.values())],
         cluster=cluster,
-        failures=[
-            FailedFile(catalog.path(at), catalog.texts[int(catalog.attribute("cause", at))])
-            for at in failed[:failures].tolist()
-        ],
+        failures=remaining,
+        version=catalog.sequence,
     )
 
 
@@ -104,5 +119,6 @@ def _cluster_status(broker: Broker) -> ClusterStatus:
 
 
 def _run_status(run: Run) -> RunStatus:
-    state = "finished" if run.finished else "running" if time.time() - run.updated < _SILENT_AFTER else "stopped"
+    is_running = not run.stopped and time.time() - run.updated < _SILENT_AFTER
+    state = "finished" if run.finished else "running" if is_running else "stopped"
     return RunStatus(run.id, run.started, state, run.done, run.done / max(run.updated - run.started, 1e-3))

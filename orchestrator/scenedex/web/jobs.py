@@ -14,9 +14,10 @@ from typing import Any, Literal
 import msgspec
 from starlette.exceptions import HTTPException
 
-from scenedex.collection import Collection
+from scenedex.collection import Collection, workspace_of
+from scenedex.curate.grid.views import Guesses
 from scenedex.progress import Watcher
-from scenedex.web.orders import Order
+from scenedex.web.orders import Order, summary_of
 from scenedex_storage.errors import CancelledError, DamagedObjectError, MissingObjectError, NotFoundError, ScenedexError
 from scenedex_storage.format import bundle
 from scenedex_storage.format.columns import Ragged
@@ -25,11 +26,15 @@ from scenedex_storage.stores.retry import retry_for
 
 UNFINISHED = 32
 KEPT = 200
+_DOUBLED_WITHIN = 2  # Seconds. A fit is never merged with one that has begun, since labels may have changed.
 
 
 @dataclass(frozen=True)
 class Job:
-    """`result` is the matching command's JSON once the job is done. Lists of jobs leave it out."""
+    """`result` is the matching command's JSON once the job is done. Lists of jobs leave it out.
+
+    `version` is the collection's when it was asked for. `is_whole` says that it has no filter.
+    """
 
     id: str
     kind: str
@@ -41,12 +46,16 @@ class Job:
     total: int | None = None
     message: str = ""
     result: Any = None
+    summary: str = ""
+    version: int = 0
+    is_whole: bool = False
+    similar: bool = False
 
 
 class _Followed(Watcher):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, order: Order) -> None:
         super().__init__()
-        self.job = job
+        self.job, self.order = job, order
 
     def progress(self, stage: str, done: int, total: int | None) -> None:
         message = self.job.message if (stage, done) == (self.job.stage, self.job.done) else ""
@@ -59,8 +68,8 @@ class _Followed(Watcher):
 class Jobs:
     """Jobs that write run one after another. Those that only read have a lane of their own."""
 
-    def __init__(self, collection: Collection, objects: Objects, roots: Sequence[str]) -> None:
-        self.roots = roots
+    def __init__(self, collection: Collection, objects: Objects, roots: Sequence[str], guesses: Guesses) -> None:
+        self.roots, self._guesses = roots, guesses
         self._collection, self._objects = collection, objects
         self._lanes = {writes: ThreadPoolExecutor(1) for writes in (False, True)}
         self._open: dict[str, _Followed] = {}
@@ -83,9 +92,25 @@ class Jobs:
                     self._queue(job, order)
 
     def submit(self, order: Order, uploads: Sequence[bytes] = ()) -> Job:
-        order = order.within(self.roots)
-        job = Job(f"{time.time_ns() // 1000:013x}{secrets.token_hex(4)}", order.kind, order.sources, time.time())
+        """The same order gives the same job, while that waits or has only just begun."""
+        order, name = order.within(self.roots), f"{time.time_ns() // 1000:013x}{secrets.token_hex(4)}"
+        version = workspace_of(self._collection).log().catalog.sequence
+        job = Job(
+            name,
+            order.kind,
+            order.sources,
+            time.time(),
+            version=version,
+            is_whole=not order.options.filter,
+            similar=order.similar,
+        )
         with self._lock:
+            for followed in self._open.values() if not uploads else ():
+                is_fresh = followed.job.state == "queued" or (
+                    job.created - followed.job.created < _DOUBLED_WITHIN and order.kind != "fit"
+                )
+                if followed.order == order and (is_fresh or order.kind == "guess"):
+                    return followed.job
             if len(self._open) >= UNFINISHED:
                 raise HTTPException(429, f"{UNFINISHED} jobs are waiting already; try again when one has ended")
             self._objects.store.create(
@@ -99,9 +124,11 @@ class Jobs:
             jobs = {name: followed.job for name, followed in self._open.items()} | self._ended
         return sorted(jobs.values(), key=lambda job: job.id, reverse=True)
 
-    def get(self, name: str) -> Job:
+    def get(self, name: str, *, result: bool = True) -> Job:
         if followed := self._open.get(name):
             return followed.job
+        if not result and (job := self._ended.get(name)):
+            return job
         with suppress(MissingObjectError, DamagedObjectError):
             if name in self._ended:
                 return self._objects.open(f"outcomes/{name}").meta(Job)
@@ -121,7 +148,7 @@ class Jobs:
             lane.shutdown(cancel_futures=True)
 
     def _queue(self, job: Job, order: Order) -> None:
-        followed = self._open[job.id] = _Followed(job)
+        followed = self._open[job.id] = _Followed(job, order)
         self._lanes[order.writes].submit(self._run, followed, order)
 
     def _run(self, followed: _Followed, order: Order) -> None:
@@ -140,7 +167,7 @@ class Jobs:
         try:
             files = self._objects.open(f"orders/{followed.job.id}").column("files")
             uploads = [files.row(index).tobytes() for index in range(len(files))]
-            result = order.carry_out(self._collection.watched_by(followed), uploads, self.roots)
+            result = order.carry_out(self._collection.watched_by(followed), uploads, self.roots, self._guesses)
         except CancelledError:
             raise
         except (ScenedexError, HTTPException) as error:
@@ -148,7 +175,7 @@ class Jobs:
         except Exception:
             logging.getLogger("scenedex").exception("a job broke")
             return replace(followed.job, state="failed", message="the job broke; see the server's log")
-        return replace(followed.job, state="done", result=result)
+        return replace(followed.job, state="done", result=result, summary=summary_of(result))
 
     def _end(self, job: Job) -> None:
         store = self._objects.store

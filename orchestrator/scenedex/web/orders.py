@@ -6,7 +6,10 @@ from typing import Any, Literal
 
 from starlette.exceptions import HTTPException
 
-from scenedex.collection import Collection
+from scenedex.collection import Collection, workspace_of
+from scenedex.curate.grid.views import Guesses
+from scenedex.curate.map import draw_map
+from scenedex.ingest.report import IngestReport
 from scenedex.ingest.sources.listing import canonical, is_under
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Subject
@@ -17,9 +20,9 @@ _LEAST_CERTAIN = 600
 
 @dataclass(frozen=True)
 class Order:
-    """`names` are those of uploaded images. `duplicates`, `predict` and `clusters` use only the filter of `options`."""
+    """`names` are those of uploaded images. Only `search` uses more of `options` than its filter."""
 
-    kind: Literal["ingest", "fit", "audit", "clusters", "duplicates", "predict", "search", "classify"]
+    kind: Literal["ingest", "fit", "audit", "clusters", "duplicates", "map", "predict", "guess", "search", "classify"]
     sources: list[str] = field(default_factory=list)
     labels: str | None = None
     prune: bool = False
@@ -44,7 +47,7 @@ class Order:
         labels = self.labels if self.labels in (None, "folders") else allowed(self.labels or "")
         return replace(self, sources=list(map(allowed, self.sources)), labels=labels)
 
-    def carry_out(self, collection: Collection, uploads: list[bytes], roots: Sequence[str]) -> Any:
+    def carry_out(self, collection: Collection, uploads: list[bytes], roots: Sequence[str], guesses: Guesses) -> Any:
         subjects = [Subject(name, data) for name, data in zip(self.names, uploads, strict=True)]
         match self.kind:
             case "ingest":
@@ -58,9 +61,22 @@ class Order:
                 return collection.clusters(self.clusters, filter=self.options.filter)
             case "duplicates":
                 return collection.duplicates(similar=self.similar, filter=self.options.filter)
+            case "map":
+                return {"placed": draw_map(workspace_of(collection))}
+            case "guess":
+                return {"guessed": guesses.make(workspace_of(collection), self.options.filter)}
             case "predict":
                 return collection.predict(limit=_PREDICTED, filter=self.options.filter)[:_LEAST_CERTAIN]
             case "search":
                 return collection.search(subjects, **vars(self.options))
             case "classify":
                 return collection.classify(subjects)
+
+
+def summary_of(result: Any) -> str:
+    """What an ingest did, in words. Other jobs need none."""
+    if not isinstance(result, IngestReport):
+        return ""
+    counts = {name: getattr(result, name) for name in ("added", "updated", "unchanged", "skipped", "failed", "removed")}
+    said = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added")
+    return said if result.added + result.updated + result.unchanged + result.failed else f"no image was found; {said}"

@@ -9,7 +9,9 @@ from starlette.exceptions import HTTPException
 
 from scenedex_storage import errors
 from scenedex_storage.format import records
+from scenedex_workers.search.results import Rendered
 
+JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/jpeg": {}}}}}
 _STATUS: dict[type, int] = {
     errors.UsageError: 400,
     errors.NotFoundError: 404,
@@ -27,6 +29,11 @@ class Refusal:
 def reply(result: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """The same JSON as the command line's, which keeps file names that are not UTF-8."""
     return Response(records.dump(result), status, headers, "application/json")
+
+
+def jpeg(rendered: Rendered, headers: dict[str, str]) -> Response:
+    size = {"Scenedex-Size": f"{rendered.width}x{rendered.height}"}
+    return Response(rendered.jpeg, 200, headers | size, "image/jpeg")
 
 
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:

@@ -3,10 +3,13 @@
 import os
 import socket
 import sys
+import threading
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import anyio.to_thread
 import uvicorn
@@ -18,22 +21,36 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from threadpoolctl import threadpool_limits
 
-from scenedex.collection import Collection
+from scenedex.collection import Collection, workspace_of
+from scenedex.curate.grid.listings import Listings
 from scenedex.ingest.sources.found import cause_of
 from scenedex.ingest.sources.listing import existing
 from scenedex.web import guards
 from scenedex.web.jobs import Jobs
 from scenedex.web.metrics import Metrics
 from scenedex.web.replies import Refusal, explain, refusal, reply
-from scenedex.web.routes import edits, images, queries
+from scenedex.web.review import Reviews
+from scenedex.web.routes import duplicates, edits, grid, images, queries
 from scenedex.web.routes import jobs as job_routes
 from scenedex.web.routes.parameters import check_query
+from scenedex_storage.catalog.issues import ISSUES
 from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.objects import Objects
 from scenedex_storage.stores.opening import open_store
+from scenedex_workers.search.results import Subject
 
 _PAGE = Path(__file__).with_name("page")
 _SHORTEST_TOKEN = 12
+
+
+@dataclass(frozen=True)
+class Service:
+    """`issues` has the meaning of each issue that an audit looks for."""
+
+    store: str
+    roots: list[str]
+    has_token: bool
+    issues: dict[str, str]
 
 
 def serve(store: str, broker: str | None, host: str, port: int, token: str | None, roots: Sequence[str]) -> None:
@@ -49,10 +66,6 @@ def serve(store: str, broker: str | None, host: str, port: int, token: str | Non
         raise ScenedexError(f"cannot listen on {host}:{port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = _app(store, broker, token, roots)
-    if not broker:
-        from scenedex_workers.runtime.warmup import warm_up
-
-        warm_up()
     threadpool_limits(1)  # Requests are what runs in parallel.
     print(f"Serving at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}", file=sys.stderr)
     config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=5)
@@ -63,12 +76,18 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     collection, metrics = Collection(store, broker), Metrics()
     collection.create()
     collection.browse(limit=0)  # The catalog is read before the first request needs it.
-    jobs = Jobs(collection, Objects(open_store(store)), roots)
+    workspace = workspace_of(collection)
+    workspace.isolates_uploads, listings = True, Listings(workspace)
+    jobs = Jobs(collection, Objects(open_store(store)), roots, listings.guesses)
+    # Without a broker, images are decoded on this machine. More at once than there are cores would only cost memory.
+    turn: AbstractContextManager[Any] = nullcontext() if broker else threading.Semaphore(os.process_cpu_count() or 1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         anyio.to_thread.current_default_thread_limiter().total_tokens = guards.IN_FLIGHT + 8
         jobs.resume()
+        if not broker:
+            threading.Thread(target=_warm_up, args=(collection,), daemon=True).start()
         yield
         jobs.close()
 
@@ -84,8 +103,10 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     app.add_middleware(guards.Guards, token=token)
     app.add_middleware(metrics.timed)
     for router in (
-        queries.router(collection, local=not broker),
-        images.router(collection),
+        queries.router(collection, turn),
+        images.router(collection, turn),
+        grid.router(collection, listings, jobs),
+        duplicates.router(collection, Reviews(workspace, jobs)),
         edits.router(collection, roots),
         job_routes.router(jobs),
     ):
@@ -101,6 +122,18 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
                 guards.COOKIE, guards.session_of(token), secure=secure, httponly=True, samesite="strict"
             )
         return response
+
+    @app.delete("/api/session", status_code=204, tags=["service"])
+    def sign_out() -> Response:
+        """Take the cookie away again."""
+        response = Response(status_code=204)
+        response.delete_cookie(guards.COOKIE, httponly=True, samesite="strict")
+        return response
+
+    @app.get("/api/service", response_model=Service, tags=["service"])
+    def service() -> Response:
+        """How this server was started."""
+        return reply(Service(workspace.objects().address.url, list(roots), bool(token), ISSUES))
 
     @app.get("/healthz", tags=["service"])
     async def health() -> Response:
@@ -127,3 +160,10 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
     app.get("/docs", include_in_schema=False)(lambda: RedirectResponse("/#/api"))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
+
+
+def _warm_up(collection: Collection) -> None:
+    """Start the process that answers uploads, and have it load its kernels and the index."""
+    with suppress(ScenedexError):
+        if collection.status().model:
+            collection.search(Subject("", b"P5 8 8 255 " + bytes(64)), k=1)

@@ -128,6 +128,8 @@ OF_CONTENTS: dict[str, np.dtype[Any]] = MEASURES | {
     "measured": TEXT,  # The names of the measures that were taken, split by commas. One may have found no value.
     "cluster": np.dtype("<f4"),
     "drawn_split": TEXT,
+    "map_x": np.dtype("<u2"),
+    "map_y": np.dtype("<u2"),
     "outlier_score": np.dtype("<f4"),
     "dismissed": np.dtype("<u2"),  # The issues that a person has dismissed, with a bit for each.
     "label": TEXT,  # A person's label. It may be empty, and still come first.

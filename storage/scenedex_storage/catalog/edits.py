@@ -16,14 +16,17 @@ FILE_LABEL = ("given", "giver", "renamed")
 CONTENT_LABEL = ("label", "label_version", "inherited_from")
 
 
-def label_pictures(log: Log, positions: Array, labels: Sequence[str], *, doubted: Array | None = None) -> int:
+def label_pictures(
+    log: Log, positions: Array, labels: Sequence[str], *, doubted: Array | None = None, expected: Array | None = None
+) -> int:
     """Give these images' pictures a person's labels, and count the images that change, identical files included.
 
     With `doubted`, a label that a picture has already is confirmed. That alone is a change only for those images.
+    With `expected`, an image that no longer has that label number is left as it is.
     """
 
     def edit(catalog: Catalog) -> tuple[int, Entry]:
-        live = catalog.are_images(positions)
+        live = catalog.are_images(positions) & (True if expected is None else catalog.labels_at(positions) == expected)
         # Of two labels for one picture, the later wins.
         hashes, last = np.unique(catalog.files["hash"][positions[live]][::-1], return_index=True)
         numbers = catalog.texts.numbers(labels)[live][::-1][last]

@@ -66,6 +66,7 @@ class Run:
     done: int
     finished: bool
     began: int | None = None
+    stopped: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,13 @@ _QUALITIES = (60, 40, 25, 12)
 def encode(small: Array) -> bytes:
     """A JPEG of an image that is 256 pixels long, at the best quality that fits the budget."""
     for quality in _QUALITIES:
-        data: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(small), quality, colorsubsampling="420")
-        if len(data) <= _BYTES:
+        if len(data := encode_at(small, quality)) <= _BYTES:
             break
+    return data
+
+
+def encode_at(rgb: Array, quality: int) -> bytes:
+    data: bytes = simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, colorsubsampling="420")
     return data
 
 

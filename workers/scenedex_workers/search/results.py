@@ -69,6 +69,15 @@ class Classification:
 
 
 @dataclass(frozen=True)
+class Rendered:
+    """A JPEG of a picture, and the upright size of the original."""
+
+    jpeg: bytes
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
 class CornerMatch:
     """Corners as x, y in the 756x504 frame and 1 for those that have a partner in the other image."""
 

@@ -1,4 +1,4 @@
-"""The tasks behind `clusters` and `sample`. Each holds one segment at a time, and a bounded number of vectors."""
+"""The tasks behind `clusters`, `sample` and the map. Each holds one segment, and a bounded number of vectors."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +11,8 @@ from scenedex_workers.tasks import messages
 
 _FITTED = 8000  # Contents that clusters are fitted on. Choosing their count then takes a few seconds.
 _ASSIGNED = 32_768  # Contents that are given their cluster at a time.
+_LANDMARKS = 6000  # Contents that t-SNE lays out, in about 20 s.
+_PLACED = 4096  # Contents that are placed among them at a time.
 
 
 def cluster(request: messages.Cluster, objects: Objects) -> Ref:
@@ -54,6 +56,21 @@ def sample(request: messages.Sample, objects: Objects) -> list[int]:
     )
     screen.fill(request.count)
     return [int(rows[at]) for at in screen.taken]
+
+
+def draw_map(request: messages.DrawMap, objects: Objects) -> Ref:
+    """`contents` is in order of hash. The reply has each one's `points`, from 0 to 1, or NaN if it is unindexed."""
+    from scenedex_workers.learning.mapping import Map
+
+    hashes = objects.open(request.contents).column("hash")
+    points = np.full((len(hashes), 2), np.nan, np.float32)
+    rows, vectors = _gathered(objects, request.segments, hashes[:_LANDMARKS])
+    if len(rows):
+        drawn = Map.fit(vectors)
+        for rows, vectors in _stream(objects, request.segments, hashes):
+            for some in (slice(start, start + _PLACED) for start in range(0, len(rows), _PLACED)):
+                points[rows[some]] = drawn.place(vectors[some])
+    return objects.write("tmp", {"points": points})
 
 
 def _gathered(objects: Objects, segments: Sequence[str], hashes: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from scenedex_workers.extract.pretrained import Network
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.media.reading import Item
 from scenedex_workers.search.options import SearchOptions
-from scenedex_workers.search.results import BestGuess, Classification, CornerMatch, SearchResult, Subject
+from scenedex_workers.search.results import BestGuess, Classification, CornerMatch, Rendered, SearchResult, Subject
 
 QUEUES = ("ingest", "reduce", "query")
 
@@ -265,6 +265,13 @@ class Sample(OverVectors[list[int]]):
 
 
 @dataclass(frozen=True)
+class DrawMap(OverVectors[Ref]):
+    """Give each content a place in two dimensions."""
+
+    handler = "explore.draw_map"
+
+
+@dataclass(frozen=True)
 class Query[Reply](Request[Reply]):
     queue, seconds = "query", 600
     subject: Subject
@@ -287,6 +294,12 @@ class Classify(Query[Classification]):
 class MatchCorners(Query[CornerMatch]):
     handler = "query.match_corners"
     image: str
+
+
+@dataclass(frozen=True)
+class Preview(Query[Rendered]):
+    handler = "preview.preview"
+    side: int
 
 
 @dataclass(frozen=True)

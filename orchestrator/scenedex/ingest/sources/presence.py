@@ -36,6 +36,11 @@ class Presence:
             return False
 
 
+def is_gone(path: str) -> bool:
+    """Whether a local file, or its archive, is not there. This reads nothing."""
+    return not (path.startswith("s3://") or os.path.lexists(archive_of(path) or path))
+
+
 def relisted(paths: Iterable[str], rows: Array) -> Iterator[Listed]:
     """Known files as a listing gives them, with the bytes of those in archives. Each archive is read once."""
     members: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))

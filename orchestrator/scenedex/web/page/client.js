@@ -1,45 +1,55 @@
-// Addresses, and calls to the API.
+// Calls to the API.
+
+const SAVE_WITHIN = 30_000; // Milliseconds.
 
 export function encode(values) {
   const pairs = Object.entries(values).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, each]));
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-export const address = (view, values = {}) => `#/${view}${encode(values)}`;
+export const imagePath = (id) => `images/${encodeURIComponent(id)}`;
+export const thumbnail = (id) => `api/${imagePath(id)}/thumbnail`;
 
-export function go(view, values) {
-  const before = location.href;
-  location.hash = address(view, values);
-  if (location.href === before) dispatchEvent(new Event("hashchange"));
-}
-
-export async function call(method, path, { query = {}, json, file, signal, headers = {} } = {}) {
+// An error has the answer's `status`, or none if there was no answer.
+export async function request(method, path, { query = {}, json, file, signal, headers = {} } = {}) {
   let body;
   if (file) (body = new FormData()).append("image", file);
   if (json) [body, headers] = [JSON.stringify(json), { "Content-Type": "application/json" }];
-  const response = await fetch(`api/${path}${encode(query)}`, { method, body, headers, signal }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer.");
-  });
-  const answer = await response.json().catch(() => null);
-  if (response.ok) return answer;
-  throw Object.assign(new Error(answer?.error ?? `The server answered ${response.status}.`), { status: response.status });
+  const response = await fetch(`api/${path}${encode(query)}`, { method, body, headers, signal }).catch(unanswered);
+  if (response.ok) return response;
+  const { error = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error), { status: response.status });
+}
+
+export async function call(method, path, options) {
+  const response = await request(method, path, options);
+  return response.status === 204 ? null : response.json().catch(unanswered);
+}
+
+export const save = (path, options) => call("POST", path, { ...options, signal: AbortSignal.timeout(SAVE_WITHIN) });
+
+function unanswered(error) {
+  throw error.name === "AbortError" ? error : new Error("The server does not answer.");
 }
 
 export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 export const isOpen = (job) => ["queued", "running"].includes(job.state);
 
 export function progress(job) {
-  const steps = job.stage && `${job.stage}: ${job.done}${job.total ? ` of ${job.total}` : ""}`;
+  const steps = job.stage && `${job.stage}${job.total > 1 ? `: ${job.done} of ${job.total}` : job.done ? `: ${job.done}` : "…"}`;
   return job.message || steps || (job.state === "queued" ? "Waiting for another job…" : "Working…");
 }
 
-// Wait for a job's end, and give its result.
+// Waits for a job's end, through any outage, and gives the job without its result.
 export async function follow(job, show, signal) {
-  for (let wait = 50; ; wait = Math.min(2 * wait, 800)) {
-    job = await call("GET", `jobs/${encodeURIComponent(job.id)}`, { signal });
-    if (job.state === "done") return job.result;
-    if (!isOpen(job)) throw new Error(`The job ${job.state === "failed" ? "failed" : "was cancelled"}: ${job.message}`);
+  for (let wait = 50; isOpen(job); wait = Math.min(2 * wait, 800)) {
     show(progress(job));
     await pause(wait);
+    job = await call("GET", `jobs/${job.id}`, { query: { result: false }, signal }).catch((error) => {
+      if (error.name === "AbortError" || error.status < 429) throw error;
+      return { ...job, message: error.message };
+    });
   }
+  if (job.state !== "done") throw new Error(`The job ${job.state === "failed" ? "failed" : "was cancelled"}: ${job.message}`);
+  return job;
 }

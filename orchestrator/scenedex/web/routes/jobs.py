@@ -53,6 +53,11 @@ def router(jobs: Jobs) -> APIRouter:
         """Start dividing images into `k` groups that look alike, or as many as suit them."""
         return reply(jobs.submit(Order("clusters", options=SearchOptions(filter=filter), clusters=k)), 202)
 
+    @router.post("/map", **started)
+    def draw_map() -> Response:
+        """Start laying the images out in two dimensions. `GET /api/map` then has their places."""
+        return reply(jobs.submit(Order("map")), 202)
+
     @router.post("/predict", **started)
     @with_records
     def predict(filter: Filter) -> Response:
@@ -78,9 +83,9 @@ def router(jobs: Jobs) -> APIRouter:
         return reply(jobs.all())
 
     @router.get("/jobs/{id}", response_model=Job)
-    def follow(id: str) -> Response:
-        """A job's progress, and its result once it is done."""
-        return reply(jobs.get(id))
+    def follow(id: str, result: bool = True) -> Response:
+        """A job's progress, and unless `result` is false its result once it is done."""
+        return reply(jobs.get(id, result=result))
 
     @router.delete("/jobs/{id}", response_model=Job)
     def cancel(id: str) -> Response:

@@ -12,6 +12,8 @@ from scenedex_workers import limits
 MOST = 1000
 
 Count = Annotated[int, Query(ge=1, le=limits.RESULTS)]
+Offset = Annotated[int, Query(ge=0, le=2**40)]
+Limit = Annotated[int, Query(ge=0, le=MOST)]
 Ids = Annotated[list[str], Body(embed=True, min_length=1, max_length=MOST)]
 
 

@@ -1,24 +1,23 @@
 """Searching and classifying."""
 
-import os
-import threading
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response, UploadFile
 
-from scenedex.collection import Collection
-from scenedex.web.replies import reply
+from scenedex.collection import Collection, workspace_of
+from scenedex.query import previews
+from scenedex.web.replies import JPEG, jpeg, reply
 from scenedex.web.routes.parameters import MOST, Count, with_records
 from scenedex_storage.errors import UsageError
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Classification, CornerMatch, SearchResult, Subject
 
+_PREVIEW = 768
 
-def router(collection: Collection, *, local: bool) -> APIRouter:
+
+def router(collection: Collection, turn: AbstractContextManager[Any]) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["queries"])
-    # Without a broker, images are decoded here. More at once than there are cores would only cost memory.
-    turn: AbstractContextManager[Any] = threading.Semaphore(os.process_cpu_count() or 1) if local else nullcontext()
 
     @router.post("/search", response_model=SearchResult)
     @with_records
@@ -44,6 +43,12 @@ def router(collection: Collection, *, local: bool) -> APIRouter:
         """Which corners of the query, and of the image with the id `match`, have a partner in the other."""
         with turn:
             return reply(collection.match_corners(_subject(image, id), match))
+
+    @router.post("/preview", **JPEG)
+    def preview(image: UploadFile) -> Response:
+        """An uploaded `image` as a JPEG of up to 768 pixels. The header `Scenedex-Size` has its own size."""
+        with turn:
+            return jpeg(previews.of_upload(workspace_of(collection), _subject(image, None), _PREVIEW), {})
 
     return router
 

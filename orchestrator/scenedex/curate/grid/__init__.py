@@ -1,0 +1,1 @@
+"""What the page's grid shows and edits."""

@@ -1,0 +1,110 @@
+// A listing of the server's: its rows near the screen, which of them are chosen, and the edits of those.
+
+import { call, follow, save } from "../client.js";
+import { count } from "../format.js";
+import { edit } from "./edits.js";
+import { between, has, indicesOf, sizeOf } from "./ranges.js";
+import { state, update } from "./store.js";
+
+const PAGE = 100; // Rows in a request.
+const PAGES_KEPT = 12;
+
+export async function openListing(query, signal, show) {
+  for (;;) {
+    const answer = await call("POST", "listings", { query, signal });
+    if (!answer.state) return new Listing(answer);
+    await follow(answer, show, signal);
+  }
+}
+
+export class Listing {
+  chosen = [];
+  cursor = 0;
+  scroll = 0;
+  isExpired = false;
+  #pages = new Map();
+
+  constructor({ id, total }) {
+    Object.assign(this, { id, total });
+  }
+
+  // Reads those of these rows that are missing or out of date, and forgets the ones that were needed longest ago.
+  need(first, last) {
+    for (let number = Math.floor(first / PAGE); number * PAGE <= Math.min(last, this.total - 1); number++) {
+      const page = this.#pages.get(number) ?? {};
+      this.#pages.delete(number);
+      this.#pages.set(number, page);
+      if (!page.isLoading && page.asked !== state.status.version && page.failedAt !== state.status) this.#read(number, page);
+    }
+    for (const number of [...this.#pages.keys()].slice(0, -PAGES_KEPT)) this.#pages.delete(number);
+  }
+
+  async #read(number, page) {
+    const asked = state.status.version;
+    page.isLoading = true;
+    try {
+      Object.assign(page, await call("GET", `listings/${this.id}`, { query: { offset: number * PAGE, limit: PAGE } }), { asked });
+    } catch (error) {
+      this.isExpired = error.status === 404;
+      page.failedAt = state.status; // The next poll tries again.
+    }
+    page.isLoading = false;
+    update();
+  }
+
+  // A row as it will be when the waiting edits are saved, or nothing before it has been read.
+  row(index) {
+    const page = this.#pages.get(Math.floor(index / PAGE));
+    let row = page?.rows?.[index % PAGE];
+    for (const each of row ? state.edits : []) {
+      const isAhead = !each.isSaved || page.version < each.version;
+      if (each.listing === this && isAhead && row.image && has(each.ranges, index)) row = { ...each.change(row), isUnsaved: !each.isSaved };
+    }
+    return row;
+  }
+
+  choose(chosen, cursor = this.cursor) {
+    update(void Object.assign(this, { chosen, cursor }));
+  }
+
+  label(label, options) {
+    const change = (row) => ({ image: { ...row.image, label }, hint: row.hint?.guess ? null : row.hint });
+    this.#edit(label ? `labelled ${label}` : "cleared", "labels", { label }, change, { ...options, byIds: !this.confirms });
+  }
+
+  accept(options) {
+    const change = (row) => (row.hint?.guess && !row.hint.unknown ? { image: { ...row.image, label: row.hint.guess }, hint: null } : row);
+    this.#edit("given their guesses", "accept", {}, change, { ...options, leftOut: "had no guess, or has been labelled meanwhile" });
+  }
+
+  remove() {
+    this.#edit("removed from the collection. No file is deleted", "remove", {}, () => ({ image: null }), { byIds: true });
+  }
+
+  dismiss(issue) {
+    this.#edit(`no longer listed as ${issue}`, "dismiss", { issue }, (row) => ({ ...row, hint: { reason: "dismissed" } }), {});
+  }
+
+  // A few images are named by their ids where the route allows it, so that the edit outlasts a restart of the server.
+  #edit(done, route, fields, change, { advance, byIds, leftOut }) {
+    const ranges = this.chosen;
+    const size = sizeOf(ranges);
+    if (!size) return;
+    const rows = byIds && size <= PAGE ? indicesOf(ranges).map((index) => this.row(index)) : [];
+    const ids = rows.length && rows.every((row) => row?.image) && rows.map((row) => row.image.id);
+    const next = ranges.at(-1)[1];
+    const left = advance && next < this.total ? between(next, next) : [];
+    this.choose(left, Math.min(next, this.total - 1));
+    edit({
+      what: `${count(size, "image")} ${done}`,
+      listing: this,
+      ranges,
+      change,
+      onFailure: () => this.chosen === left && this.choose(ranges, ranges[0][0]),
+      async send() {
+        const { changed } = await save(ids ? route : `listings/${this.listing.id}/${route}`, { json: { ...fields, ...(ids ? { ids } : { ranges }) } });
+        return `${count(changed, "image")} ${done}.${leftOut && changed < size ? ` Each other ${leftOut}.` : ""}`;
+      },
+    });
+  }
+}

@@ -10,6 +10,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/scenedex demo $${IMAGES:+"$$IMAGES"}
 
 test: $(VENV)/installed-test services
+	@$(VENV)/bin/python -m compileall -q orchestrator workers storage
 	$(VENV)/bin/pytest -n 2 --dist worksteal
 
 lint: $(VENV)/installed-test

@@ -9,6 +9,7 @@ from pictures import scene, write_scenes
 from services import wait_until
 
 from scenedex import Collection
+from scenedex.curate.grid.views import Guesses
 from scenedex.web.jobs import Jobs
 from scenedex.web.orders import Order
 from scenedex_storage.catalog.log import Log
@@ -70,7 +71,7 @@ def test_jobs_share_the_servers_catalog(store, monkeypatch):
     monkeypatch.setattr(Log, "__init__", lambda log, objects: opened.append(load(log, objects)))
     collection = Collection(store)
     collection.status()
-    jobs = Jobs(collection, collection._workspace.objects(), [])
+    jobs = Jobs(collection, collection._workspace.objects(), [], Guesses())
     for order, uploads in [(Order("search", names=["query"]), [jpeg(scene(99))]), (Order("duplicates"), [])] * 2:
         job = jobs.submit(order, uploads)
         assert wait_until(lambda job=job: jobs.get(job.id).state == "done", 60)

@@ -4,7 +4,7 @@ docs/store.md describes the layout. Reading a bundle runs no code from it.
 """
 
 import struct
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from compression import zstd
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,7 @@ _LEAD = struct.Struct("<8sQQ")  # magic, header length, header checksum
 LEAD_BYTES = _LEAD.size
 _ALIGNMENT = 64
 _FIRST_READ = 8192
+_READ_TOGETHER = 2**20  # Bytes. Fetching as many takes about as long as starting a request does.
 _BOUNDS = "#bounds"
 _CHECKSUMS = "#checksums"
 
@@ -107,14 +108,17 @@ class Bundle:
         return msgspec.convert(self._header.meta, kind)
 
     def table(self, names: Iterable[str] | None = None) -> Table:
-        return {name: self.column(name) for name in (self.names if names is None else names)}
+        wanted = list(self.names if names is None else names)
+        keys = [name + suffix for name in wanted for suffix in ("", _BOUNDS, _CHECKSUMS)]
+        # The checksums are read too, since without them a column could not be read by row.
+        arrays = dict(self._arrays([key for key in keys if key in self._header.columns]))
+        return {
+            name: Ragged(arrays[name], arrays[name + _BOUNDS]) if name + _BOUNDS in arrays else arrays[name]
+            for name in wanted
+        }
 
     def column(self, name: str) -> Any:
-        if name + _BOUNDS in self._header.columns:
-            if name + _CHECKSUMS in self._header.columns:
-                self._array(name + _CHECKSUMS)  # Without them, the column could not be read by row.
-            return Ragged(self._array(name), self._array(name + _BOUNDS))
-        return self._array(name)
+        return self.table([name])[name]
 
     def row_bytes(self, name: str, position: int) -> bytes:
         """One row of an uncompressed ragged column of bytes, without reading the others."""
@@ -133,11 +137,25 @@ class Bundle:
         return self._row_indexes[name]
 
     def _array(self, name: str) -> Array:
-        column = self._header.columns[name]
-        data = self._read(self._start + column.offset, column.length)
-        if len(data) != column.length or checksum(data) != column.checksum:
-            raise self._damage()
-        return np.frombuffer(zstd.decompress(data) if column.zstd else data, column.dtype).reshape(column.shape)
+        return next(self._arrays([name]))[1]
+
+    def _arrays(self, names: list[str]) -> Iterator[tuple[str, Array]]:
+        """Small neighbours are read together, since each read may be a request to S3."""
+        columns, runs = self._header.columns, list[list[str]]()
+        for name in sorted(set(names), key=lambda name: columns[name].offset):
+            if runs and columns[name].offset + columns[name].length - columns[runs[-1][0]].offset <= _READ_TOGETHER:
+                runs[-1].append(name)
+            else:
+                runs.append([name])
+        for run in runs:
+            first, end = columns[run[0]].offset, max(columns[name].offset + columns[name].length for name in run)
+            whole = memoryview(self._read(self._start + first, end - first))
+            for name, column in ((name, columns[name]) for name in run):
+                data = whole[column.offset - first :][: column.length]
+                if len(data) != column.length or checksum(data) != column.checksum:
+                    raise self._damage()
+                values = np.frombuffer(zstd.decompress(data) if column.zstd else data, column.dtype)
+                yield name, values.reshape(column.shape)
 
     def _damage(self) -> DamagedObjectError:
         return DamagedObjectError(f"the object {self._name} is damaged; run `scenedex verify --repair`")

@@ -26,15 +26,17 @@ def browser():
 def _served(built, tmp_path_factory):
     """The 60 labelled scenes, and a pile of 150 without labels."""
     folder = tmp_path_factory.mktemp("site")
-    for seed in range(100, 244):
-        save(scene(seed), folder / f"pile/{seed}.jpg")
+    collection = Collection(shutil.copytree(built, folder / "store"))
+    plain = [save(scene(seed), folder / f"pile/{seed}.jpg") for seed in range(100, 244)]
     original = save(photo(), folder / "pile/temple.jpg", quality=92)
     shutil.copy(original, folder / "pile/temple-again.jpg")
     save(photo().reduce(2), folder / "pile/temple-small.jpg")
     save(cropped(photo(), 0.1, 0.1, 0.7, 0.8), folder / "pile/temple-cropped.jpg")
     save(scene(300, size=(600, 900)), folder / "pile/portrait.heic", format="HEIF")
     save(Image.new("RGB", (192, 144)), folder / "pile/black.jpg")
-    collection = Collection(shutil.copytree(built, folder / "store"))
+    # The odd ones come in the middle, since identical files share a label, and tests label the first and the last.
+    for part in (plain[:72], set(folder.glob("pile/*")) - set(plain)):
+        collection.ingest(part, fit=False)
     collection.ingest(folder / "pile")
     with Server(folder / "server.log", folder / "store", "--root", folder) as server:
         yield SimpleNamespace(url=server.url, collection=collection, pile=folder / "pile", store=folder / "store")

@@ -107,7 +107,7 @@ def test_a_double_click_edits_once_and_nothing_chosen_edits_nothing(name, visit,
     page = grid(visit, site, "#/browse?show=guesses")
     button(page, name).click(force=True)
     page.get_by_role("listbox").press("2")
-    page.keyboard.press("End")
+    page.get_by_role("listbox").press("End")
     button(page, name).dblclick()
     expect(page.locator("#notice")).to_contain_text("1 image")
     assert [edit.images for edit in site.collection.history()] == [1]
@@ -157,7 +157,7 @@ def test_an_undo_whose_answer_is_lost_undoes_one_edit(visit, site):
     lost.abort()
     undos.release()
     button(page, "Try again").click()
-    expect(page.get_by_role("alert")).to_contain_text("not the newest")
+    expect(page.locator("#notice")).to_contain_text("Undone: labelled 1 image as 'boxes'")
     assert labels(site) == {"blobs": 21}
 
 
@@ -166,11 +166,12 @@ def test_another_clients_edit_is_neither_overwritten_nor_undone_unseen(visit, si
     page.keyboard.press("End")
     expect(cell(page, 149).locator(".hint")).to_contain_text("%")
     cell(page, 148).click()
+    cell(page, 149).click()
     accepts, theirs = Held(page, "**/accept"), path_at(page, 149)
     page.keyboard.press("0")
     site.collection.label(theirs, "theirs", fit=False)
     accepts.next().continue_()
-    expect(page.locator("#notice")).to_contain_text("1 image given their guesses. Each other")
+    expect(page.locator("#notice")).to_contain_text("1 image labelled as guessed. Each other")
     assert held(site.collection)[theirs] == "theirs"
     site.collection.label(theirs, "again", fit=False)
     page.keyboard.press("Control+z")
@@ -282,3 +283,82 @@ def test_a_restart_of_the_server_loses_no_label(visit, serve, store):
     expect(page.get_by_role("link", name="new")).to_have_text("new 1")
     page.get_by_role("listbox").press("End")
     expect(cell(page, 59).locator("img")).to_be_visible()
+
+
+def test_only_what_was_chosen_by_hand_is_added_to(visit, site):
+    page = grid(visit, site)
+    cell(page, 9).click(modifiers=["Shift"])
+    page.keyboard.press("1")
+    cell(page, 3).click()
+    cell(page, 5).dblclick()
+    page.keyboard.press("Escape")
+    for key in ("Shift+ArrowRight", "Shift+ArrowRight", "Shift+ArrowLeft"):
+        page.keyboard.press(key)
+    assert [each.get_attribute("id") for each in page.locator("[aria-selected=true]").all()] == [
+        "cell-3",
+        "cell-5",
+        "cell-6",
+    ]
+    assert [edit.images for edit in site.collection.history()] == [1]
+
+
+def test_a_label_is_typed_after_a_button_and_may_start_with_digits(visit, site):
+    page = grid(visit, site)
+    cell(page, 0).click()
+    page.keyboard.type("12")
+    saved(page)
+    button(page, "Undo").click()
+    expect(cell(page, 1)).to_have_attribute("aria-selected", "true")
+    page.keyboard.type("red double decker\n")
+    button(page, "Choose all").click()
+    page.keyboard.type("2024 garden\n")
+    expect(page.locator("#notice")).to_contain_text("148 images labelled 2024 garden. Each other no longer fits")
+    assert labels(site) == {"blobs": 21, "red double decker": 1, "2024 garden": 148}
+
+
+def test_a_lost_answer_is_still_this_tabs_edit_and_no_other_is(visit, site):
+    page = grid(visit, site)
+    saves = Held(page, "**/api/labels")
+    cell(page, 0).click()
+    page.keyboard.press("1")
+    (lost := saves.next()).fetch()
+    lost.abort()
+    saves.release()
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    page.keyboard.press("Control+z")
+    expect(page.locator("#notice")).to_contain_text("Undone")
+    assert not labels(site)
+
+    saves = Held(page, "**/api/labels")
+    page.keyboard.press("1")
+    answer = (slow := saves.next()).fetch()
+    site.collection.label(site.pile / "black.jpg", "theirs", fit=False)
+    slow.fulfill(response=answer)
+    page.keyboard.press("Control+z")
+    expect(page.get_by_role("dialog")).to_contain_text("theirs")
+    assert labels(site) == {"blobs": 21, "theirs": 1}
+
+
+def test_a_key_follows_a_slow_rename_and_its_undo(visit, site):
+    page = grid(visit, site)
+    renames = Held(page, "**/api/labels/rename")
+    button(page, "Rename…").click()
+    page.get_by_label("New name").fill("round")
+    page.keyboard.press("Enter")
+    cell(page, 0).click()
+    page.keyboard.press("1")
+    renames.next().continue_()
+    saved(page)
+    assert labels(site) == {"round": 21}
+    for _ in range(2):
+        page.keyboard.press("Control+z")
+    expect(page.locator("button.key")).to_have_text(["1 blobs", "2 boxes", "3 lines"])
+
+
+def test_back_clears_a_filters_field(visit, site):
+    page = grid(visit, site)
+    page.get_by_label("Path contains").fill("temple")
+    page.keyboard.press("Enter")
+    expect(page.locator("#chosen")).to_have_text("4 images")
+    page.go_back()
+    expect(page.get_by_label("Path contains")).to_have_value("")

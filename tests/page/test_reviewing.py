@@ -22,6 +22,7 @@ def test_findings_open_as_filters_and_are_dismissed(visit, site):
     button(page, "Choose all").click()
     button(page, "Dismiss").click()
     expect(page.get_by_role("link", name="blank")).to_have_text("blank 0")
+    expect(page.get_by_role("option")).to_contain_text(["dealt with"])
     assert not site.collection.list(Filter(issue="blank"))
 
 
@@ -105,3 +106,10 @@ def test_no_duplicates_is_claimed_only_of_a_whole_and_current_search(visit, serv
     button(page, "Look again").click()
     expect(page.get_by_text("files are missing or changed")).to_be_visible()
     expect(claim).to_have_count(0)
+
+
+def test_no_member_is_said_to_stay_once_the_keeper_is_dropped(visit, site):
+    page = visit(site.url, "#/duplicates")
+    page.locator("button.primary").click()
+    button(page.locator(".card", has_text="keeper: stays"), "Drop").click()
+    expect(page.locator(".card b")).to_have_text(["dropped", *[re.compile("to be compared again")] * 3])

@@ -108,7 +108,7 @@ def test_words_and_suggestions(visit, serve, source, tmp_path):
     page.get_by_label("Words").fill("a flower")
     page.keyboard.press("Enter")
     expect(results(page).first).to_contain_text("flower.jpg", timeout=120_000)
-    page.get_by_role("link", name="Images").click()
+    page.get_by_role("link", name="Images", exact=True).click()
     page.get_by_label("Suggest images for").fill("flower, submarine")
     page.keyboard.press("Enter")
     expect(page.get_by_role("option")).to_have_text([re.compile(r"flower\?flower.jpg")])

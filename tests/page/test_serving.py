@@ -71,10 +71,11 @@ def test_a_run_on_redis_and_minio(visit, serve, source, broker, prefix, tmp_path
         expect(page.get_by_role("cell", name="ingest 1, reduce 1, query 1")).to_be_visible()
         button(page, "Ingest").click()
         expect(page.locator("#ingested")).to_contain_text("6 added", timeout=120_000)
-        page.get_by_role("link", name="Images").click()
+        page.get_by_role("link", name="Images", exact=True).click()
         page.locator("#cell-2 img").dblclick()
         expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 192)
         page.keyboard.press("Escape")
+        page.locator("#cell-2").click()
         page.keyboard.type("cat\n")
         expect(page.locator(".filters a[title=cat]")).to_have_text("cat 1")
     assert Collection(store).status().labels == {"cat": 1}

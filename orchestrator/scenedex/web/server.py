@@ -28,6 +28,7 @@ from scenedex.ingest.sources.listing import existing
 from scenedex.web import guards
 from scenedex.web.jobs import Jobs
 from scenedex.web.metrics import Metrics
+from scenedex.web.replays import Replays
 from scenedex.web.replies import Refusal, explain, refusal, reply
 from scenedex.web.review import Reviews
 from scenedex.web.routes import duplicates, edits, grid, images, queries
@@ -100,6 +101,7 @@ def _app(store: str, broker: str | None, token: str | None, roots: Sequence[str]
         exception_handlers=dict.fromkeys((ScenedexError, HTTPException, RequestValidationError), explain),
         responses={"4XX": {"model": Refusal}, 422: {"model": Refusal}, 503: {"model": Refusal}},
     )
+    app.add_middleware(Replays)
     app.add_middleware(guards.Guards, token=token)
     app.add_middleware(metrics.timed)
     for router in (

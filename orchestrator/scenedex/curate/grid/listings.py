@@ -14,6 +14,7 @@ from scenedex.query.filters import resolve
 from scenedex.query.listing import ImageInfo, infos
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog import edits
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
@@ -53,7 +54,7 @@ class _Listing:
     ids: Array
     labels: Array
     hints: list[Hint | None]
-    confirms: bool
+    view: View
 
 
 class Listings:
@@ -71,7 +72,7 @@ class Listings:
         with self._lock:
             while len(self._kept) >= _LISTINGS or sum(len(each.ids) for each in self._kept.values()) > _IMAGES:
                 self._kept.popitem(last=False)
-            self._kept[name] = _Listing(ids, catalog.labels_at(positions), hints, view.show == "suspects")
+            self._kept[name] = _Listing(ids, catalog.labels_at(positions), hints, view)
         return Opened(name, len(ids))
 
     def rows(self, name: str, offset: int, limit: int) -> Rows:
@@ -88,12 +89,13 @@ class Listings:
         catalog = self._workspace.log().catalog
         return list(map(catalog.id, self._chosen(catalog, name, ranges)[2].tolist()))
 
-    def label(self, name: str, ranges: Ranges, label: str | None) -> int:
+    def label(self, name: str, ranges: Ranges, label: str | None, *, fitting: bool) -> int:
+        """With `fitting`, the images that edits have taken out of the view are left as they are."""
         log, cleaned = self._workspace.log(), clean_label(label or "")
         if label and not cleaned:
             raise UsageError("the label is blank")
-        listing, _, positions = self._chosen(log.catalog, name, ranges)
-        doubted = positions if listing.confirms else None
+        listing, _, positions = self._chosen(log.catalog, name, ranges, fitting)
+        doubted = positions if listing.view.show == "suspects" else None
         return edits.label_pictures(log, positions, [cleaned] * len(positions), doubted=doubted)
 
     def accept(self, name: str, ranges: Ranges) -> int:
@@ -105,9 +107,9 @@ class Listings:
         labels = list(filter(None, guesses))
         return edits.label_pictures(log, positions[some], labels, expected=listing.labels[indices[some]])
 
-    def remove(self, name: str, ranges: Ranges) -> int:
+    def remove(self, name: str, ranges: Ranges, *, fitting: bool) -> int:
         log = self._workspace.log()
-        return edits.remove_files(log, self._chosen(log.catalog, name, ranges)[2])
+        return edits.remove_files(log, self._chosen(log.catalog, name, ranges, fitting)[2])
 
     def _get(self, name: str) -> _Listing:
         with self._lock:
@@ -116,7 +118,9 @@ class Listings:
             self._kept.move_to_end(name)
             return self._kept[name]
 
-    def _chosen(self, catalog: Catalog, name: str, ranges: Ranges) -> tuple[_Listing, Array, Array]:
+    def _chosen(
+        self, catalog: Catalog, name: str, ranges: Ranges, fitting: bool = False
+    ) -> tuple[_Listing, Array, Array]:
         """With the indices and the positions of the images that are still there."""
         listing = self._get(name)
         chosen = np.zeros(len(listing.ids), bool)
@@ -127,20 +131,32 @@ class Listings:
         indices = np.flatnonzero(chosen)
         positions = catalog.find(listing.ids[indices])
         present = (positions >= 0) & catalog.are_images(positions)
+        if fitting:
+            present &= _still_fit(catalog, listing, indices)
         return listing, indices[present], positions[present]
 
 
+def _still_fit(catalog: Catalog, listing: _Listing, indices: Array) -> Array:
+    """Whether each image still meets those of the view's conditions that an edit can change."""
+    view, positions = listing.view, catalog.find(listing.ids[indices])
+    fit = Filter(label=view.filter.label, unlabelled=view.filter.unlabelled, issue=view.filter.issue).mask(catalog)[
+        positions
+    ]
+    if view.show or view.name:
+        fit &= catalog.labels_at(positions) == listing.labels[indices]
+    return np.asarray(fit & ~catalog.attribute("confirmed", positions) if view.show == "suspects" else fit)
+
+
 def _hints(catalog: Catalog, listing: _Listing, indices: Array) -> list[Hint | None]:
-    """A guess lapses when its image gets another label, or when a rename has done away with the class."""
+    """A hint lapses when its image no longer fits the view, and a classifier's guess when its label is gone."""
     if not listing.hints:
         return [None] * len(indices)
     classes = catalog.label_counts()
-    same = catalog.labels_at(catalog.find(listing.ids[indices])) == listing.labels[indices]
 
-    def current(hint: Hint | None, is_same: bool) -> Hint | None:
-        is_classifiers = hint and hint.guess and (hint.confidence is not None or hint.reason)
-        if hint and (not is_same or (is_classifiers and hint.guess not in classes)):
-            return None if hint.guess else hint
-        return hint
+    def current(hint: Hint | None, fits: bool) -> Hint | None:
+        if not fits:
+            return Hint(reason="dealt with") if hint and hint.reason else None
+        return None if hint and hint.guess and not listing.view.name and hint.guess not in classes else hint
 
-    return [current(listing.hints[at], is_same) for at, is_same in zip(indices.tolist(), same.tolist(), strict=True)]
+    fit = _still_fit(catalog, listing, indices).tolist()
+    return [current(listing.hints[at], fits) for at, fits in zip(indices.tolist(), fit, strict=True)]

@@ -1,7 +1,5 @@
 // Calls to the API.
 
-const SAVE_WITHIN = 30_000; // Milliseconds.
-
 export function encode(values) {
   const pairs = Object.entries(values).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, each]));
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
@@ -14,11 +12,11 @@ export const thumbnail = (id) => `api/${imagePath(id)}/thumbnail`;
 export async function request(method, path, { query = {}, json, file, signal, headers = {} } = {}) {
   let body;
   if (file) (body = new FormData()).append("image", file);
-  if (json) [body, headers] = [JSON.stringify(json), { "Content-Type": "application/json" }];
+  if (json) [body, headers] = [JSON.stringify(json), { ...headers, "Content-Type": "application/json" }];
   const response = await fetch(`api/${path}${encode(query)}`, { method, body, headers, signal }).catch(unanswered);
   if (response.ok) return response;
   const { error = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(error), { status: response.status });
+  throw Object.assign(new Error(response.status === 401 ? "Sign in again." : error), { status: response.status });
 }
 
 export async function call(method, path, options) {
@@ -26,9 +24,7 @@ export async function call(method, path, options) {
   return response.status === 204 ? null : response.json().catch(unanswered);
 }
 
-export const save = (path, options) => call("POST", path, { ...options, signal: AbortSignal.timeout(SAVE_WITHIN) });
-
-function unanswered(error) {
+export function unanswered(error) {
   throw error.name === "AbortError" ? error : new Error("The server does not answer.");
 }
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Query, Response
 
-from scenedex.collection import Collection
+from scenedex.collection import Collection, workspace_of
 from scenedex.curate.history import EditInfo
 from scenedex.model.predict import Prediction
 from scenedex.model.suspects import Suspect
@@ -23,6 +23,12 @@ class Changed:
     changed: int
 
 
+def edited(collection: Collection, changed: int) -> Response:
+    """If anything has changed, a header has the edit's id."""
+    headers = {"Scenedex-Edit": str(workspace_of(collection).log().catalog.newest_edit)} if changed else None
+    return reply(Changed(changed), headers=headers)
+
+
 def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["edits"], dependencies=[Depends(check_edit)])
 
@@ -33,13 +39,13 @@ def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
     @router.post("/labels", response_model=Changed)
     def label(ids: Ids, label: Annotated[str | None, Body(max_length=limits.LABEL_CHARACTERS)]) -> Response:
         """Set these images' label, or clear it with null. A `fit` job then trains on it."""
-        return reply(Changed(collection.label(known(ids), label, fit=False)))
+        return edited(collection, collection.label(known(ids), label, fit=False))
 
     @router.post("/labels/rename", response_model=Changed)
     @with_records
     def rename(old: Annotated[str, Body()], new: Annotated[str, Body()], filter: Filter) -> Response:
         """Rename a label, or merge it into another."""
-        return reply(Changed(collection.rename_label(old, new, filter=filter, fit=False)))
+        return edited(collection, collection.rename_label(old, new, filter=filter, fit=False))
 
     @router.get("/labels/suspects", response_model=list[Suspect])
     @with_records
@@ -55,7 +61,7 @@ def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
     @router.post("/remove", response_model=Changed)
     def remove(ids: Ids) -> Response:
         """Take these images out of the collection. Their files stay."""
-        return reply(Changed(collection.remove(known(ids))))
+        return edited(collection, collection.remove(known(ids)))
 
     @router.post("/decisions", response_model=Changed)
     def decide(keep: _SomeIds = (), drop: _SomeIds = (), different: _SomeIds = (), forget: _SomeIds = ()) -> Response:
@@ -63,12 +69,12 @@ def router(collection: Collection, roots: Sequence[str]) -> APIRouter:
         changed = collection.decide(
             keep=known(keep), drop=known(drop), different=known(different), forget=known(forget)
         )
-        return reply(Changed(changed))
+        return edited(collection, changed)
 
     @router.post("/findings/dismiss", response_model=Changed)
     def dismiss(ids: Ids, issue: Annotated[str | None, Body()], restore: Annotated[bool, Body()] = False) -> Response:
         """Dismiss these images' `issue` for good, or with null all that they have. `restore` brings it back."""
-        return reply(Changed(collection.dismiss(known(ids), filter=Filter(issue=issue), restore=restore)))
+        return edited(collection, collection.dismiss(known(ids), filter=Filter(issue=issue), restore=restore))
 
     @router.get("/history", response_model=list[EditInfo])
     def history(limit: Annotated[int, Query(ge=0, le=MOST)] = 50) -> Response:

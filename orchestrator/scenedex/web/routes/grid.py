@@ -13,13 +13,14 @@ from scenedex.query.filters import resolve
 from scenedex.web.jobs import Job, Jobs
 from scenedex.web.orders import Order
 from scenedex.web.replies import reply
-from scenedex.web.routes.edits import Changed
+from scenedex.web.routes.edits import Changed, edited
 from scenedex.web.routes.parameters import Limit, Offset, check_edit, with_records
 from scenedex_storage.catalog.filter import Filter
 from scenedex_workers import limits
 from scenedex_workers.search.options import SearchOptions
 
 _Ranges = Annotated[list[tuple[int, int]], Body(embed=True, max_length=100_000, examples=[[[0, 10]]])]
+_Fitting = Annotated[bool, Body(description="Pass over the images that no longer fit the view.")]
 
 
 def router(collection: Collection, listings: Listings, jobs: Jobs) -> APIRouter:
@@ -51,25 +52,28 @@ def router(collection: Collection, listings: Listings, jobs: Jobs) -> APIRouter:
 
     @router.post("/listings/{id}/labels", response_model=Changed, dependencies=checked)
     def label(
-        id: str, ranges: _Ranges, label: Annotated[str | None, Body(max_length=limits.LABEL_CHARACTERS)]
+        id: str,
+        ranges: _Ranges,
+        label: Annotated[str | None, Body(max_length=limits.LABEL_CHARACTERS)],
+        fitting: _Fitting = False,
     ) -> Response:
         """Set or clear the label of a listing's images. Each range is a first index and one past the last."""
-        return reply(Changed(listings.label(id, ranges, label)))
+        return edited(collection, listings.label(id, ranges, label, fitting=fitting))
 
     @router.post("/listings/{id}/accept", response_model=Changed, dependencies=checked)
     def accept(id: str, ranges: _Ranges) -> Response:
         """Give images their guesses, unless they are unknown or have been labelled since the listing was opened."""
-        return reply(Changed(listings.accept(id, ranges)))
+        return edited(collection, listings.accept(id, ranges))
 
     @router.post("/listings/{id}/remove", response_model=Changed, dependencies=checked)
-    def remove(id: str, ranges: _Ranges) -> Response:
+    def remove(id: str, ranges: _Ranges, fitting: _Fitting = False) -> Response:
         """Take a listing's images out of the collection. Their files stay."""
-        return reply(Changed(listings.remove(id, ranges)))
+        return edited(collection, listings.remove(id, ranges, fitting=fitting))
 
     @router.post("/listings/{id}/dismiss", response_model=Changed, dependencies=checked)
     def dismiss(id: str, ranges: _Ranges, issue: Annotated[str, Body(examples=["blurry"])]) -> Response:
         """Dismiss one issue of a listing's images for good."""
-        return reply(Changed(collection.dismiss(listings.ids(id, ranges), filter=Filter(issue=issue))))
+        return edited(collection, collection.dismiss(listings.ids(id, ranges), filter=Filter(issue=issue)))
 
     @router.get("/map", response_model=mapping.MapPoints)
     def points() -> Response:

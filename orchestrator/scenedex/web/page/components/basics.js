@@ -4,13 +4,14 @@ import { html, useLayoutEffect, useRef } from "../html.js";
 import { start, workOf } from "../state/jobs.js";
 import { report } from "../state/store.js";
 
-// The second click of a double click does nothing, since it may land on something new, unless the button `repeats`.
+// The second click of a double click does nothing, since it may land on something new, and nor does a held key, unless the button `repeats`.
 // One that is `off` stays focusable, so that focus is never lost to it.
 export function Button({ onClick, off, repeats, children, ...attributes }) {
   const click = async (event) => {
     if (!off && (repeats || event.detail < 2)) await Promise.try(onClick, event).catch(report);
   };
-  return html`<button type="button" aria-disabled=${off ? "true" : null} onClick=${click} ...${attributes}>${children}</button>`;
+  const ignoreHeld = (event) => event.repeat && !repeats && event.key === "Enter" && event.preventDefault();
+  return html`<button type="button" aria-disabled=${off ? "true" : null} onClick=${click} onKeyDown=${ignoreHeld} ...${attributes}>${children}</button>`;
 }
 
 // `onSubmit` gets the fields by name, and the form.

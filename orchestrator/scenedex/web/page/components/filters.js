@@ -10,7 +10,7 @@ const LISTED = 12; // Of each kind, before the rest are behind a search.
 const ORDERS = { "": "As added", path: "Path", label: "Label", "-date": "Newest", date: "Oldest", "-pixels": "Most pixels", pixels: "Fewest pixels",
   "-size": "Largest file", size: "Smallest file", "-outlier_score": "Most unusual", format: "Format", camera: "Camera", split: "Split", cluster: "Cluster",
   "-taken": "Last taken", "-modified": "Last modified", "-width": "Widest", "-height": "Tallest", "-frames": "Most frames" };
-const FIELDS = [["containing", "Path contains", "search"], ["under", "In the folder", "search"], ["after", "From the day", "date"],
+const FIELDS = [["containing", "Path contains", "search"], ["under", "In the folder (its whole path)", "search"], ["after", "From the day", "date"],
   ["before", "Before the day", "date"], ["min_side", "Least side in pixels", "number"]];
 const NO_VIEW = { label: null, unlabelled: null, show: null, name: null };
 
@@ -49,19 +49,20 @@ export function Filters({ values, counts }) {
     <//>`}`;
 }
 
-// What is typed stays until the address gives another value.
+// What is typed stays until the address changes.
 function Field({ value = "", ...attributes }) {
   const [typed, setTyped] = useState({});
-  return html`<input value=${typed.over === value ? typed.text : value} onInput=${(event) => setTyped({ over: value, text: event.target.value })} ...${attributes} />`;
+  const { route } = state;
+  return html`<input value=${typed.route === route ? typed.text : value} onInput=${(event) => setTyped({ route, text: event.target.value })} ...${attributes} />`;
 }
 
 function Links({ title, links }) {
   const [sought, setSought] = useState("");
-  const fitting = links.filter(({ text }) => text.toLowerCase().includes(sought.toLowerCase()));
+  const fitting = links.filter(({ text }) => links.length <= LISTED || text.toLowerCase().includes(sought.toLowerCase()));
   const shown = fitting.filter(({ isOn }, at) => isOn || at < 10 * LISTED);
   return links.length > 0 && html`<section>
     <h2>${title}</h2>
-    ${links.length > LISTED && html`<input type="search" aria-label="Find among the ${title.toLowerCase()}" placeholder="Find" onInput=${(event) => setSought(event.target.value)} />`}
+    ${links.length > LISTED && html`<input type="search" aria-label="Find among the ${title.toLowerCase()}" placeholder="Find" value=${sought} onInput=${(event) => setSought(event.target.value)} />`}
     <ul>${shown.map(({ text, size, isOn, href }) => html`<li key=${text}>
       <a href=${href} aria-current=${isOn ? "true" : null} title=${text}><span class="cut">${text}</span> <span>${size != null && number(size)}</span></a>
     </li>`)}</ul>

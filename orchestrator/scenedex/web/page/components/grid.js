@@ -2,7 +2,7 @@
 
 import { clamp, percent } from "../format.js";
 import { html, useLayoutEffect, useReducer, useRef } from "../html.js";
-import { between, has, sizeOf, toggled, union } from "../state/ranges.js";
+import { between, has, toggled, union } from "../state/ranges.js";
 import { Card } from "./card.js";
 
 // All in pixels.
@@ -27,9 +27,10 @@ class Layout {
   left = (index) => (index % this.columns) * this.across + GAP;
 }
 
-export function Grid({ listing, isHinted, onOpen, onKey, element }) {
+export function Grid({ listing, isHinted, onOpen, element }) {
   const [, redraw] = useReducer((count) => count + 1, 0);
-  const drag = useRef();
+  const [drag, run, beforeClick] = [useRef(), useRef(), useRef()];
+  const byHand = () => (listing.how === "for you" ? [] : listing.chosen);
   const { clientWidth = 0, clientHeight = 0 } = element.current ?? {};
   const layout = new Layout(clientWidth, clientHeight, listing.total, isHinted ? 3 : 2);
   const top = listing.scroll * layout.speed;
@@ -71,7 +72,7 @@ export function Grid({ listing, isHinted, onOpen, onKey, element }) {
   function onPointerDown(event) {
     const isOnScrollBar = event.target === element.current && event.offsetX >= clientWidth;
     const isMouse = event.pointerType !== "touch" && !event.button && !isOnScrollBar;
-    drag.current = isMouse ? { start: event, cell: cellAt(event), before: listing.chosen } : null;
+    drag.current = isMouse ? { start: event, cell: cellAt(event), before: byHand() } : null;
   }
 
   function onPointerMove(event) {
@@ -96,14 +97,29 @@ export function Grid({ listing, isHinted, onOpen, onKey, element }) {
 
   function onClick(event, index) {
     if (event.detail > 1 || drag.current?.isMoving) return;
-    listing.choose(event.shiftKey ? union(listing.chosen, between(listing.cursor, index)) : toggled(listing.chosen, index), index);
+    beforeClick.current = [listing.chosen, index, listing.how];
+    if (event.shiftKey && listing.chosen.length) extend(listing.cursor, index);
+    else listing.choose(toggled(byHand(), index), index);
   }
 
-  function move(to, extend) {
-    const [{ chosen, cursor }, index] = [listing, clamp(to, 0, listing.total - 1)];
-    const follows = sizeOf(chosen) === (has(chosen, cursor) ? 1 : 0); // One chosen image goes along with the cursor.
+  // Looking at an image is not choosing it.
+  function onDoubleClick(index) {
+    if (beforeClick.current) listing.choose(...beforeClick.current);
+    onOpen(index);
+  }
+
+  // A run of extensions starts from one anchor, so going back shrinks it.
+  function extend(from, to) {
+    if (run.current?.chosen !== listing.chosen) run.current = { anchor: from, before: listing.chosen };
+    listing.choose((run.current.chosen = union(run.current.before, between(run.current.anchor, to))), to);
+  }
+
+  function move(from, to, isExtending) {
+    const index = clamp(to, 0, listing.total - 1);
     listing.reveals = true;
-    listing.choose(extend ? union(chosen, between(cursor, index)) : follows ? between(index, index) : chosen, index);
+    if (isExtending) extend(from, index);
+    else if (byHand().length) listing.choose(listing.chosen, index, listing.how);
+    else listing.choose(between(index, index), index, "for you");
   }
 
   function onKeyDown(event) {
@@ -112,10 +128,10 @@ export function Grid({ listing, isHinted, onOpen, onKey, element }) {
     const isSeen = layout.top(listing.cursor) + layout.down > top && layout.top(listing.cursor) < top + clientHeight;
     const cursor = isSeen ? listing.cursor : Math.min(Math.ceil(top / layout.down) * layout.columns, listing.total - 1);
     if (event.altKey) return;
-    if (event.key in steps) move(cursor + (Math.abs(steps[event.key]) < screen && !listing.chosen.length && !event.shiftKey ? 0 : steps[event.key]), event.shiftKey);
-    else if (event.key === " ") listing.choose(toggled(listing.chosen, cursor), cursor);
-    else if (event.key === "Enter") onOpen(cursor);
-    else return onKey(event);
+    if (event.key in steps) move(cursor, cursor + (Math.abs(steps[event.key]) < screen && !listing.chosen.length && !event.shiftKey ? 0 : steps[event.key]), event.shiftKey);
+    else if (event.key === " ") listing.choose(toggled(byHand(), cursor), cursor);
+    else if (event.key === "Enter") event.repeat || onOpen(cursor);
+    else return;
     event.preventDefault();
   }
 
@@ -133,7 +149,7 @@ export function Grid({ listing, isHinted, onOpen, onKey, element }) {
       ${indices.map((index) => html`<${Cell} key=${index} row=${listing.row(index)} id="cell-${index}" style=${place(index)}
         isCursor=${index === listing.cursor} aria-selected=${String(has(listing.chosen, index))}
         aria-setsize=${listing.total} aria-posinset=${index + 1}
-        onClick=${(event) => onClick(event, index)} onDblClick=${() => onOpen(index)} />`)}
+        onClick=${(event) => onClick(event, index)} onDblClick=${() => onDoubleClick(index)} />`)}
     </div>
   </div>`;
 }

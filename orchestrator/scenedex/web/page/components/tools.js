@@ -1,11 +1,10 @@
 // What can be done with the chosen images of a listing, by button and by key.
 
-import { save } from "../client.js";
 import { count, number, percent } from "../format.js";
 import { html, useState } from "../html.js";
-import { edit } from "../state/edits.js";
-import { start, workOf } from "../state/jobs.js";
-import { labelOfKey, renameKey, setKey } from "../state/keys.js";
+import { edit, refitNames } from "../state/edits.js";
+import { workOf } from "../state/jobs.js";
+import { labelOfKey, setKey } from "../state/keys.js";
 import { sizeOf } from "../state/ranges.js";
 import { amend } from "../state/router.js";
 import { notify, state } from "../state/store.js";
@@ -14,20 +13,19 @@ import { Button, Choice, Dialog, Facts, Form, JobButton } from "./basics.js";
 const KEYS = { "Arrows, Shift": "Move, and extend the choice", Space: "Choose", "Ctrl+A": "Choose all that match", Escape: "Choose none", Enter: "Large view",
   "A letter": "Type a label", "1 to 9": "Give that key's label", 0: "Accept the guess", "Delete, Backspace": "Clear the label", "Ctrl+Z": "Undo" };
 
-// No letter is a shortcut, so a label that is typed too early can do no harm. Returns whether the key was one.
-export function editByKey(event, listing) {
-  const label = /^[1-9]$/.test(event.key) && labelOfKey(event.key - 1);
-  const options = { advance: true };
-  const clear = () => listing.label(null, options);
-  const action = label ? () => listing.label(label, options) : { 0: () => listing.accept(options), Delete: clear, Backspace: clear }[event.key];
-  if (!action || event.ctrlKey || event.metaKey) return false;
-  event.preventDefault();
-  if (!event.repeat) {
-    listing.reveals = listing.chosen.length > 0;
-    action();
-  }
-  return true;
+// The edit that a key stands for, if any.
+export function editOfKey(key, listing) {
+  const label = /^[1-9]$/.test(key) && labelOfKey(key - 1);
+  if (label) return (options) => listing.label(label, options);
+  if (key === "0" && listing.hasGuesses) return (options) => listing.accept(options);
+  return ["Delete", "Backspace"].includes(key) && ((options) => listing.label(null, options));
 }
+
+// A button for the label of each number key.
+export const KeyButtons = ({ off, onLabel }) => state.keys.map((_, at) => labelOfKey(at) && html`
+  <${Button} key=${at} class="key" title=${labelOfKey(at)} off=${off} onClick=${() => onLabel(labelOfKey(at))}>
+    <kbd>${at + 1}</kbd> <span class="cut">${labelOfKey(at)}</span>
+  <//>`);
 
 export function Tools({ listing, values, input, onDone, onOpen, children }) {
   const [dialog, setDialog] = useState();
@@ -52,15 +50,12 @@ export function Tools({ listing, values, input, onDone, onOpen, children }) {
         onKeyDown=${(event) => event.key === "Escape" && onDone()} />
       <datalist id="labels">${Object.keys(state.status.labels).slice(0, 2000).map((label) => html`<option key=${label} value=${label} />`)}</datalist>
       <button class="primary" aria-disabled=${off ? "true" : null}>Apply</button>
-      <span class="strip">
-        ${state.keys.map((_, at) => labelOfKey(at) && html`<${Button} key=${at} class="key" title=${labelOfKey(at)} ...${{ off }}
-          onClick=${acting(() => listing.label(labelOfKey(at)))}><kbd>${at + 1}</kbd> <span class="cut">${labelOfKey(at)}</span><//>`)}
-      </span>
+      <span class="strip"><${KeyButtons} off=${off} onLabel=${(label) => [listing.label(label), onDone()]} /></span>
     <//>
     <div class="row strip">
       <span id="chosen" role="status">${size ? `${number(size)} of ${number(total)} chosen` : count(total, "image")}</span>
-      <${Button} off=${!total} onClick=${() => listing.choose(size ? [] : [[0, total]])}>${size ? "Choose none" : "Choose all"}<//>
-      ${(values.name || ["guesses", "suspects"].includes(values.show)) && html`<${Button} ...${{ off }} onClick=${acting(() => listing.accept())}>Accept guesses<//>`}
+      <${Button} off=${!total} onClick=${() => (size ? listing.choose([]) : listing.chooseAll())}>${size ? "Choose none" : "Choose all"}<//>
+      ${listing?.hasGuesses && html`<${Button} ...${{ off }} onClick=${acting(() => listing.accept())}>Accept guesses<//>`}
       ${values.issue && html`<${Button} ...${{ off }} onClick=${acting(() => listing.dismiss(values.issue))}>Dismiss<//>`}
       <${Button} ...${{ off }} onClick=${() => onOpen(listing.chosen[0][0])}>View<//>
       <${Button} ...${{ off }} onClick=${acting(() => listing.label(null))}>Clear label<//>
@@ -87,14 +82,15 @@ function Rename({ label, onClose }) {
   const [old, setOld] = useState(Object.hasOwn(state.status.labels, label ?? "") ? label : labelOptions()[0][0]);
   function rename({ name }) {
     const label = name.trim().normalize();
+    const renames = { old, new: label };
     onClose();
     edit({
       what: `renaming ${old}`,
-      async send() {
-        const { changed } = await save("labels/rename", { json: { old, new: label } });
-        renameKey(old, label);
+      renames,
+      async send(save) {
+        const { changed } = await save("labels/rename", { json: renames });
         if (state.route.values.label === old) amend({ label });
-        if (state.status.model?.classes) start("fit"); // The classifier knows only the old name.
+        refitNames();
         return `${old} is now ${label}, on ${count(changed, "image")}.`;
       },
     });

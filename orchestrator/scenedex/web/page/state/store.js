@@ -11,6 +11,7 @@ export const state = {
   counts: null, // Of the whole collection.
   history: [],
   trouble: null, // Why the last poll failed.
+  outages: 0, // That have ended. The server may have restarted in one.
   notice: null,
   edits: [], // Those that are not saved yet, oldest first, and a few that are. See edits.js.
   keys: [], // The label of each number key. See keys.js.
@@ -49,7 +50,7 @@ export async function refresh() {
     const [counts, history] = isNew ? await Promise.all([call("GET", "counts"), call("GET", "history")]) : [];
     if (asked < refreshes.shown) return;
     refreshes.shown = asked;
-    update({ service, status, trouble: null, ...(isNew && { counts, history }) });
+    update({ service, status, trouble: null, outages: state.outages + (state.trouble ? 1 : 0), ...(isNew && { counts, history }) });
   } catch (error) {
     update({ trouble: error });
   }

@@ -1,6 +1,6 @@
 // Review groups of duplicates side by side. Decisions are stored, and a command then moves the files.
 
-import { call, encode, imagePath, save } from "../client.js";
+import { call, encode, imagePath } from "../client.js";
 import { Button, Empty, Facts, JobButton, Waiting } from "../components/basics.js";
 import { Card } from "../components/card.js";
 import { factsOf, Viewer } from "../components/viewer.js";
@@ -47,7 +47,7 @@ export function Duplicates({ values }) {
 }
 
 function decide(what, json) {
-  edit({ what, decides: json, send: async () => (await save("decisions", { json }), `Stored: ${what}.`) });
+  edit({ what, decides: json, send: async (save) => (await save("decisions", { json }), `Stored: ${what}.`) });
 }
 
 // A member's decision, with those that are still being saved.
@@ -60,8 +60,10 @@ function Group({ group, gone, different }) {
   const [[shown, setShown], [viewed, setViewed], [showsChanges, setShowsChanges]] = [useState(MEMBERS), useState(), useState(false)];
   const [first] = group.images;
   const there = group.images.filter((image) => !gone.includes(image.id));
-  const keeper = there.find((image) => decisionOf(image) === "keep") ?? there.find((image) => decisionOf(image) !== "drop") ?? there[0];
-  const member = (image, index) => html`<${Member} key=${image.id} ...${{ image, first, keeper, showsChanges }}
+  // Once the first is no longer the keeper, only a new search can tell which is.
+  const isKept = (image) => decisionOf(image) === "keep";
+  const isAsFound = there.includes(first) && decisionOf(first) !== "drop" && (isKept(first) || !there.some(isKept));
+  const member = (image, index) => html`<${Member} key=${image.id} ...${{ image, first, isAsFound, showsChanges }}
     isGone=${gone.includes(image.id)} isDifferent=${different.includes(image.id)} onView=${() => setViewed(index)} />`;
   return html`<section class="panel group">
     <div class="row">
@@ -69,7 +71,8 @@ function Group({ group, gone, different }) {
       <${Button} aria-pressed=${String(showsChanges)} onClick=${() => setShowsChanges(!showsChanges)}>Show what differs<//>
     </div>
     ${group.conflict && html`<p class="error">The labels conflict: ${group.labels.join(", ")}. A copy with another label stays unless you drop it.</p>`}
-    ${keeper !== first && html`<p class="soft">The others were compared with ${fileName(first.path)}. Look again to compare them with the one that is kept now.</p>`}
+    ${there.length < 2 ? html`<p class="soft">This group is dealt with.</p>`
+      : !isAsFound && html`<p class="error">The others were compared with ${fileName(first.path)}, which is no longer the keeper. Look again to see which of them stay.</p>`}
     ${showsChanges && html`<p class="soft">Each other picture is laid over the first. What is the same goes black.</p>`}
     <div class="cards large">${group.images.slice(0, shown).map(member)}</div>
     ${group.images.length > MEMBERS && html`<${Button} off=${shown >= group.images.length} onClick=${() => setShown(5 * shown)}>Show more of ${number(group.images.length)}<//>`}
@@ -77,21 +80,21 @@ function Group({ group, gone, different }) {
   </section>`;
 }
 
-function Member({ image, first, keeper, showsChanges, isGone, isDifferent, onView }) {
+function Member({ image, first, isAsFound, showsChanges, isGone, isDifferent, onView }) {
   const [decision, name] = [decisionOf(image), fileName(image.path)];
   const [facts, firsts] = [factsOf(image), factsOf(first)];
   const differing = COMPARED.filter((each) => image === first || facts[each] !== firsts[each]).map((each) => [each, facts[each] ?? (image !== first && "none")]);
   const preview = (each) => `api/${imagePath(each.id)}/preview`;
   const overlay = showsChanges && image !== first && html`<img class="overlay" src=${preview(first)} alt="" />`;
   const toggle = (wanted) => (decision === wanted ? decide(`no decision on ${name}`, { forget: [image.id] }) : decide(`${wanted} ${name}`, { [wanted]: [image.id] }));
-  const outcome = outcomeOf(image, { decision, first, keeper, isGone, isDifferent });
-  return html`<${Card} class=${outcome.kind} image=${image} heading=${`${image.kind}: ${outcome.words}`}
+  const outcome = outcomeOf(image, { decision, first, isAsFound, isGone, isDifferent });
+  return html`<${Card} class=${outcome.kind} image=${image} heading=${image === first && !isAsFound ? outcome.words : `${image.kind}: ${outcome.words}`}
       picture=${{ source: !isGone && preview(image), children: overlay }} lines=${html`<span>${image.reason}</span>`}>
     <${Facts} class="list" facts=${{ ...Object.fromEntries(differing), Path: image.path }} />
     ${!isGone && html`<div class="row">
       <${Button} aria-pressed=${String(decision === "keep")} onClick=${() => toggle("keep")}>Keep<//>
-      <${Button} aria-pressed=${String(decision === "drop")} onClick=${() => toggle("drop")}>Drop<//>
-      ${image !== first && image.kind !== "identical" && html`<${Button} aria-pressed=${String(isDifferent)} onClick=${() => (isDifferent
+      <${Button} aria-pressed=${String(decision === "drop")} off=${isDifferent} onClick=${() => toggle("drop")}>Drop<//>
+      ${image !== first && image.kind !== "identical" && html`<${Button} aria-pressed=${String(isDifferent)} off=${decision === "drop" && !isDifferent} onClick=${() => (isDifferent
         ? decide(`no decision on ${name}`, { forget: [image.id] })
         : decide(`${name} is another picture`, { different: [first.id, image.id] }))}>Not the same<//>`}
       <${Button} onClick=${onView}>View<//>
@@ -100,13 +103,13 @@ function Member({ image, first, keeper, showsChanges, isGone, isDifferent, onVie
 }
 
 // What the command will do with a member. It checks the files again, and leaves any that is in doubt.
-function outcomeOf(image, { decision, first, keeper, isGone, isDifferent }) {
+function outcomeOf(image, { decision, first, isAsFound, isGone, isDifferent }) {
   if (isGone) return { kind: "gone", words: "gone or changed" };
-  if (image === keeper || decision === "keep" || isDifferent) return { kind: "keep", words: "stays" };
-  if (decision === "drop") return { kind: "goes", words: "will be moved" };
-  if (keeper !== first) return { kind: "", words: "to be compared again" };
-  const keepsLabel = !image.label || !keeper.label || image.label === keeper.label;
-  return REDUNDANT.includes(image.kind) && keepsLabel && image.same_file_as !== keeper.id ? { kind: "goes", words: "will be moved" } : { kind: "", words: "stays unless dropped" };
+  if (decision === "keep" || isDifferent || (isAsFound && image === first)) return { kind: "keep", words: "stays" };
+  if (decision === "drop") return { kind: "goes", words: "dropped" };
+  if (!isAsFound) return { kind: "", words: "to be compared again" };
+  const goes = REDUNDANT.includes(image.kind) && (!image.label || !first.label || image.label === first.label) && image.same_file_as !== first.id;
+  return goes ? { kind: "goes", words: "will be moved" } : { kind: "", words: "stays unless dropped" };
 }
 
 function Finish({ job, reclaimable }) {

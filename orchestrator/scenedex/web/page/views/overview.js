@@ -96,9 +96,9 @@ function Cluster({ cluster, size }) {
   const { unlabelled = 0, images = [] } = loaded.value ?? {};
 
   async function label({ name }, form) {
-    form.reset();
     const listing = await openListing({ cluster, unlabelled: true });
-    listing.chosen = [[0, listing.total]];
+    form.reset();
+    listing.chooseAll();
     listing.label(name.trim());
   }
 

@@ -75,7 +75,7 @@ function Found({ values, file, image }) {
   const query = { id: image?.id, file, width, height, source: preview.url ?? (image && thumbnail(image.id)) };
   const scene = useLoaded("scene", model?.classes && !text ? asked : null, (signal) => ask("classify", { top: 3 }, signal));
   const copies = useLoaded("copies", text ? null : [asked, label], async (signal) => {
-    const found = (await ask("search", { method: "copies", label, k: SHOWN }, signal)).results.filter((match) => match.id !== image?.id);
+    const found = (await ask("search", { method: "copies", label, k: SHOWN }, signal)).results.filter((match) => match.id !== image?.id && match.kind !== "similar");
     return Promise.all(found.map(async (match) => ({ ...(await call("GET", imagePath(match.id), { signal })), ...match })));
   });
   const matches = useLoaded("matches", method === "copies" ? null : [asked, label, method, k, liked, disliked], async (signal) => {

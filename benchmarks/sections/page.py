@@ -79,7 +79,7 @@ def _labels(page):
 def _scrolling(page):
     session, sizes = page.context.new_cdp_session(page), {}
     for wanted in (1000, 10_000):
-        while int(page.get_by_role("option").first.get_attribute("aria-posinset")) < wanted:
+        while int(page.locator(".card").first.get_attribute("aria-posinset")) < wanted:
             scroll = (
                 "window.before = document.querySelector('.card'); document.querySelector('.scroller').scrollTop += 750"
             )

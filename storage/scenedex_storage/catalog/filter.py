@@ -22,8 +22,7 @@ def _under(catalog: Catalog, path: str) -> Array:
 
 
 def _containing(catalog: Catalog, text: str) -> Array:
-    wanted = _folded(text)
-    return catalog.paths_where(lambda path: wanted in _folded(path))
+    return catalog.paths_containing(text, _folded)
 
 
 def _folded(text: str) -> str:

@@ -110,8 +110,11 @@ class Catalog:
         """The same as a mask over all files."""
         return self._paths.are_under(np.arange(len(self.files)), roots)
 
-    def paths_where(self, passes: Callable[[str], bool]) -> Array:
-        return np.fromiter(map(passes, self.paths(np.arange(len(self.files)))), bool, len(self.files))
+    def paths_containing(self, text: str, fold: Callable[[str], str]) -> Array:
+        """For every file, whether its path holds the text once both are folded."""
+        wanted = fold(text)
+        found = (wanted in path for paths in self._paths.joined() for path in fold(paths).split("\0"))
+        return np.fromiter(found, bool, len(self.files))
 
     def attribute(self, name: str, positions: Array | slice | int = slice(None)) -> Array:
         """An attribute of these files, or of their contents. It is not to be written to."""

@@ -124,6 +124,12 @@ class Paths:
             # No path holds a zero byte, and decoding many at once is quicker.
             yield from os.fsdecode(b"\0".join(map(data.__getitem__, parts))).split("\0")
 
+    def joined(self) -> Iterator[str]:
+        """All paths, many at a time with zero characters between them. That is quicker than one by one."""
+        for first in range(0, self._count, _STEP):
+            bounds = self._bounds[first : min(first + _STEP, self._count) + 1]
+            yield os.fsdecode(np.insert(self._values[bounds[0] : bounds[-1]], bounds[1:-1] - bounds[0], 0).tobytes())
+
     def are_under(self, positions: Array, roots: Sequence[str]) -> Array:
         """Whether each of these paths is one of `roots`, or below one."""
         by_length: dict[int, list[bytes]] = {}

@@ -19,16 +19,11 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_storage.format.columns import Array
 
+_FIRST = 100
 _LISTINGS = 200
 _IMAGES = 30_000_000  # In all listings together, at 12 bytes each.
 
 Ranges = Sequence[tuple[int, int]]  # Each from its first index up to, and without, its second.
-
-
-@dataclass(frozen=True)
-class Opened:
-    id: str
-    total: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +40,15 @@ class Rows:
 
     version: int
     rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`first` has the first 100 rows."""
+
+    id: str
+    total: int
+    first: Rows
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Listings:
             while len(self._kept) >= _LISTINGS or sum(len(each.ids) for each in self._kept.values()) > _IMAGES:
                 self._kept.popitem(last=False)
             self._kept[name] = _Listing(ids, catalog.labels_at(positions), hints, view)
-        return Opened(name, len(ids))
+        return Opened(name, len(ids), self.rows(name, 0, _FIRST))
 
     def rows(self, name: str, offset: int, limit: int) -> Rows:
         listing, catalog = self._get(name), self._workspace.log().catalog

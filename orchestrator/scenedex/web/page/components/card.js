@@ -5,10 +5,10 @@ import { fileName } from "../format.js";
 import { html } from "../html.js";
 
 // `box` is left, top, right and bottom, in a picture of this `width` and `height`.
-export function Picture({ source, alt = "", box, width, height, children }) {
+export function Picture({ source, alt = "", box, width, height, loading, children }) {
   const [left, top, right, bottom] = box ?? [];
   return html`<span class="picture">
-    ${source && html`<img key=${source} src=${source} alt=${alt} loading="lazy" draggable=${false} />`}
+    ${source && html`<img key=${source} loading=${loading} src=${source} alt=${alt} draggable=${false} />`}
     ${box && html`<svg viewBox="0 0 ${width} ${height}" aria-hidden="true"><rect x=${left} y=${top} width=${right - left} height=${bottom - top} /></svg>`}
     ${children}
   </span>`;

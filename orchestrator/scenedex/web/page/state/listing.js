@@ -6,10 +6,10 @@ import { edit, renamed } from "./edits.js";
 import { between, has, indicesOf, sizeOf } from "./ranges.js";
 import { state, update } from "./store.js";
 
-const PAGE = 100; // Rows in a request.
+const PAGE = 100; // Rows in a request, and in the answer that opens a listing.
 const PAGES_KEPT = 12;
 
-const era = () => `${state.status.version} ${state.outages}`;
+const era = (version = state.status.version) => `${version} ${state.outages}`;
 
 export async function openListing(query, signal, show) {
   for (;;) {
@@ -27,8 +27,9 @@ export class Listing {
   isExpired = false;
   #pages = new Map();
 
-  constructor({ id, total }) {
+  constructor({ id, total, first }) {
     Object.assign(this, { id, total });
+    this.#pages.set(0, { ...first, asked: era(first.version) });
   }
 
   // Reads those of these rows that are missing or out of date, and forgets the ones that were needed longest ago.

@@ -1,7 +1,7 @@
 // The address names a view and its values. Each entry of the browser's history has a memory, which Back brings back.
 
 import { encode } from "../client.js";
-import { useEffect } from "../html.js";
+import { useLayoutEffect } from "../html.js";
 import { state, update } from "./store.js";
 
 const REMEMBERED = 30; // Entries.
@@ -39,7 +39,7 @@ export const listOf = (value) => [value ?? []].flat();
 export function useLoaded(name, key, load) {
   const slot = (state.route.memory[name] ??= {});
   const wanted = JSON.stringify(key);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (key === null || (slot.key === wanted && !slot.error)) return;
     const leaving = new AbortController();
     const settle = (outcome) => {

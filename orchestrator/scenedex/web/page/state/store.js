@@ -45,9 +45,10 @@ const refreshes = { asked: 0, shown: 0 };
 export async function refresh() {
   try {
     const asked = ++refreshes.asked;
-    const [service, status] = await Promise.all([state.service ?? call("GET", "service"), call("GET", "status")]);
+    const readRest = () => Promise.all([call("GET", "counts"), call("GET", "history")]);
+    const [service, status, first] = await Promise.all([state.service ?? call("GET", "service"), call("GET", "status"), state.status ? null : readRest()]);
     const isNew = status.version !== state.status?.version;
-    const [counts, history] = isNew ? await Promise.all([call("GET", "counts"), call("GET", "history")]) : [];
+    const [counts, history] = first ?? (isNew ? await readRest() : []);
     if (asked < refreshes.shown) return;
     refreshes.shown = asked;
     update({ service, status, trouble: null, outages: state.outages + (state.trouble ? 1 : 0), ...(isNew && { counts, history }) });

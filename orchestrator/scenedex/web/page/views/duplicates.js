@@ -89,7 +89,7 @@ function Member({ image, first, isAsFound, showsChanges, isGone, isDifferent, on
   const toggle = (wanted) => (decision === wanted ? decide(`no decision on ${name}`, { forget: [image.id] }) : decide(`${wanted} ${name}`, { [wanted]: [image.id] }));
   const outcome = outcomeOf(image, { decision, first, isAsFound, isGone, isDifferent });
   return html`<${Card} class=${outcome.kind} image=${image} heading=${image === first && !isAsFound ? outcome.words : `${image.kind}: ${outcome.words}`}
-      picture=${{ source: !isGone && preview(image), children: overlay }} lines=${html`<span>${image.reason}</span>`}>
+      picture=${{ source: !isGone && preview(image), loading: "lazy", children: overlay }} lines=${html`<span>${image.reason}</span>`}>
     <${Facts} class="list" facts=${{ ...Object.fromEntries(differing), Path: image.path }} />
     ${!isGone && html`<div class="row">
       <${Button} aria-pressed=${String(decision === "keep")} onClick=${() => toggle("keep")}>Keep<//>

@@ -169,7 +169,7 @@ function Matches({ matches, isLoading, query, method, label, liked, disliked, k 
   const score = (match) => (method === "corner-pairs" ? match.score : match.score.toFixed(3));
   return html`
     <div class="cards" id="results" ref=${cards} aria-busy=${String(isLoading)}>${matches.map((match, index) => html`
-      <${Card} key=${match.id} image=${match} heading="${score(match)} ${match.label ?? ""}" href=${address("search", { id: match.id, method, label })}>
+      <${Card} key=${match.id} image=${match} picture=${{ loading: "lazy" }} heading="${score(match)} ${match.label ?? ""}" href=${address("search", { id: match.id, method, label })}>
         <div class="row">
           ${method === "descriptor" ? [markButton("More", "liked", liked, match, index), markButton("Less", "disliked", disliked, match, index)]
             : html`<${Button} onClick=${() => setCornered(match)}>Corners<//>`}

@@ -8,7 +8,7 @@ import numpy as np
 from scenedex.curate.label_files import LabelFile, Matched
 from scenedex.curate.selection import check_names, positions_by_id, select
 from scenedex.ingest.commands import Labeller, bring_up_to_date
-from scenedex.ingest.label_columns import clean_label
+from scenedex.ingest.label_columns import clean_label, typed_label
 from scenedex.ingest.report import NAMED
 from scenedex.model.predict import Prediction
 from scenedex.model.suspects import suspects
@@ -29,9 +29,7 @@ _FITS = 0.5  # The score from which words fit a picture.
 
 
 def label(workspace: Workspace, images: Sequence[str] | None, filter: Filter, name: str | None, *, fit: bool) -> int:
-    log, cleaned = workspace.log(), clean_label(name or "")
-    if name and not cleaned:
-        raise UsageError("the label is blank")
+    log, cleaned = workspace.log(), typed_label(name)
     catalog = log.catalog
     positions = select(catalog, images, filter)
     twins = np.setdiff1d(catalog.with_content(np.unique(catalog.attribute("hash", positions)))[1], positions)

@@ -61,6 +61,14 @@ def clean_label(label: str) -> str:
     return label
 
 
+def typed_label(label: str | None) -> str:
+    """A label that a user gives. An empty one clears a label, and one of spaces alone is refused."""
+    cleaned = clean_label(label or "")
+    if label and not cleaned:
+        raise UsageError("the label is blank")
+    return cleaned
+
+
 def label_text(value: object) -> str:
     """A data set's own value as a label. Null, and the class number -1, stand for none."""
     if value is None or value != value or value in (-1, "-1") or isinstance(value, list | dict | bytes):

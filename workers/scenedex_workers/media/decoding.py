@@ -105,10 +105,10 @@ def _naming_the_cause() -> Iterator[None]:
         raise UnreadableImageError(f"damaged image: {' '.join(str(error).split()) or type(error).__name__}") from None
 
 
-def decode_named(data: bytes, name: str) -> Picture:
+def decode_named(data: bytes, name: str, most_pixels: int | None = None) -> Picture:
     """The same, with the file's name in any error."""
     try:
-        return decode(data)
+        return decode(data, most_pixels=most_pixels)
     except UnreadableImageError as error:
         raise UnreadableImageError(f"{name}: {error}") from None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scenedex.curate.grid.views import Guesses, Hint, View, images_of
-from scenedex.ingest.label_columns import clean_label
+from scenedex.ingest.label_columns import typed_label
 from scenedex.query.filters import resolve
 from scenedex.query.listing import ImageInfo, infos
 from scenedex.workspace import Workspace
@@ -60,6 +60,11 @@ class _Listing:
     hints: list[Hint | None]
     view: View
 
+    def find(self, catalog: Catalog, indices: Array) -> tuple[Array, Array]:
+        """Each image's position, and whether it is still there."""
+        positions = catalog.find(self.ids[indices])
+        return positions, (positions >= 0) & catalog.are_images(positions)
+
 
 class Listings:
     """The most recently used ones are kept, in memory."""
@@ -82,9 +87,8 @@ class Listings:
     def rows(self, name: str, offset: int, limit: int) -> Rows:
         listing, catalog = self._get(name), self._workspace.log().catalog
         indices = np.arange(offset, max(min(offset + limit, len(listing.ids)), offset))
-        positions = catalog.find(listing.ids[indices])
-        present = (positions >= 0) & catalog.are_images(positions)
-        images, hints = iter(infos(catalog, positions[present])), _hints(catalog, listing, indices)
+        positions, present = listing.find(catalog, indices)
+        images, hints = iter(infos(catalog, positions[present])), _hints(catalog, listing, indices, positions)
         rows = [Row(next(images) if there else None, hint) for there, hint in zip(present, hints, strict=True)]
         return Rows(catalog.sequence, rows)
 
@@ -95,9 +99,7 @@ class Listings:
 
     def label(self, name: str, ranges: Ranges, label: str | None, *, fitting: bool) -> int:
         """With `fitting`, the images that edits have taken out of the view are left as they are."""
-        log, cleaned = self._workspace.log(), clean_label(label or "")
-        if label and not cleaned:
-            raise UsageError("the label is blank")
+        log, cleaned = self._workspace.log(), typed_label(label)
         listing, _, positions = self._chosen(log.catalog, name, ranges, fitting)
         doubted = positions if listing.view.show == "suspects" else None
         return edits.label_pictures(log, positions, [cleaned] * len(positions), doubted=doubted)
@@ -106,7 +108,8 @@ class Listings:
         """Give images their guesses, but for unknown ones and those that anyone has labelled meanwhile."""
         log = self._workspace.log()
         listing, indices, positions = self._chosen(log.catalog, name, ranges)
-        guesses = [hint.guess if hint and not hint.unknown else None for hint in _hints(log.catalog, listing, indices)]
+        hints = _hints(log.catalog, listing, indices, positions)
+        guesses = [hint.guess if hint and not hint.unknown else None for hint in hints]
         some = np.flatnonzero(list(map(bool, guesses)))
         labels = list(filter(None, guesses))
         return edits.label_pictures(log, positions[some], labels, expected=listing.labels[indices[some]])
@@ -133,16 +136,15 @@ class Listings:
                 raise UsageError(f"{start} to {end} is no range of {len(chosen):,} images")
             chosen[start:end] = True
         indices = np.flatnonzero(chosen)
-        positions = catalog.find(listing.ids[indices])
-        present = (positions >= 0) & catalog.are_images(positions)
+        positions, present = listing.find(catalog, indices)
         if fitting:
-            present &= _still_fit(catalog, listing, indices)
+            present &= _still_fit(catalog, listing, indices, positions)
         return listing, indices[present], positions[present]
 
 
-def _still_fit(catalog: Catalog, listing: _Listing, indices: Array) -> Array:
+def _still_fit(catalog: Catalog, listing: _Listing, indices: Array, positions: Array) -> Array:
     """Whether each image still meets those of the view's conditions that an edit can change."""
-    view, positions = listing.view, catalog.find(listing.ids[indices])
+    view = listing.view
     fit = Filter(label=view.filter.label, unlabelled=view.filter.unlabelled, issue=view.filter.issue).mask(catalog)[
         positions
     ]
@@ -151,7 +153,7 @@ def _still_fit(catalog: Catalog, listing: _Listing, indices: Array) -> Array:
     return np.asarray(fit & ~catalog.attribute("confirmed", positions) if view.show == "suspects" else fit)
 
 
-def _hints(catalog: Catalog, listing: _Listing, indices: Array) -> list[Hint | None]:
+def _hints(catalog: Catalog, listing: _Listing, indices: Array, positions: Array) -> list[Hint | None]:
     """A hint lapses when its image no longer fits the view, and a classifier's guess when its label is gone."""
     if not listing.hints:
         return [None] * len(indices)
@@ -162,5 +164,5 @@ def _hints(catalog: Catalog, listing: _Listing, indices: Array) -> list[Hint | N
             return Hint(reason="dealt with") if hint and hint.reason else None
         return None if hint and hint.guess and not listing.view.name and hint.guess not in classes else hint
 
-    fit = _still_fit(catalog, listing, indices).tolist()
+    fit = _still_fit(catalog, listing, indices, positions).tolist()
     return [current(listing.hints[at], fits) for at, fits in zip(indices.tolist(), fit, strict=True)]

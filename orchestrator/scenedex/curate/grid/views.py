@@ -68,7 +68,7 @@ class NotGuessedError(Exception):
 
 
 class Guesses:
-    """The classifier's guesses by image and content. They are kept until it is trained again."""
+    """The classifier's guesses by content. They are kept until it is trained again."""
 
     def __init__(self) -> None:
         self._known: tuple[str, dict[int, Hint | None]] = "", {}

@@ -2,7 +2,7 @@
 
 import { html, useLayoutEffect, useRef } from "../html.js";
 import { start, workOf } from "../state/jobs.js";
-import { report } from "../state/store.js";
+import { report, state } from "../state/store.js";
 
 // The second click of a double click does nothing, since it may land on something new, and nor does a held key, unless the button `repeats`.
 // One that is `off` stays focusable, so that focus is never lost to it.
@@ -67,6 +67,9 @@ export function Table({ headings, rows }) {
     <tbody>${rows.map(([key, ...cells]) => html`<tr key=${key}>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody>
   </table>`;
 }
+
+// For the inputs that have list="labels".
+export const LabelSuggestions = () => html`<datalist id="labels">${Object.keys(state.status.labels).slice(0, 2000).map((label) => html`<option key=${label} value=${label} />`)}</datalist>`;
 
 export const Facts = ({ facts, ...attributes }) => html`<dl ...${attributes}>
   ${Object.entries(facts).map(([name, value]) => (value || value === 0) && html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>`)}

@@ -8,7 +8,7 @@ import { labelOfKey, setKey } from "../state/keys.js";
 import { sizeOf } from "../state/ranges.js";
 import { amend } from "../state/router.js";
 import { notify, state } from "../state/store.js";
-import { Button, Choice, Dialog, Facts, Form, JobButton } from "./basics.js";
+import { Button, Choice, Dialog, Facts, Form, JobButton, LabelSuggestions } from "./basics.js";
 
 const KEYS = { "Arrows, Shift": "Move, and extend the choice", Space: "Choose", "Ctrl+A": "Choose all that match", Escape: "Choose none", Enter: "Large view",
   "A letter": "Type a label", "1 to 9": "Give that key's label", 0: "Accept the guess", "Delete, Backspace": "Clear the label", "Ctrl+Z": "Undo" };
@@ -48,7 +48,7 @@ export function Tools({ listing, values, input, onDone, onOpen, children }) {
       ${children}
       <input ref=${input} class="grow" name="label" list="labels" placeholder="Label" aria-label="Label to give" maxlength="200" autocomplete="off"
         onKeyDown=${(event) => event.key === "Escape" && onDone()} />
-      <datalist id="labels">${Object.keys(state.status.labels).slice(0, 2000).map((label) => html`<option key=${label} value=${label} />`)}</datalist>
+      <${LabelSuggestions} />
       <button class="primary" aria-disabled=${off ? "true" : null}>Apply</button>
       <span class="strip"><${KeyButtons} off=${off} onLabel=${(label) => [listing.label(label), onDone()]} /></span>
     <//>

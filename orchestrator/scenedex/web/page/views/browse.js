@@ -7,6 +7,7 @@ import { Grid, Hint } from "../components/grid.js";
 import { useShortcuts } from "../components/shortcuts.js";
 import { editOfKey, KeyButtons, Tools } from "../components/tools.js";
 import { Viewer } from "../components/viewer.js";
+import { number } from "../format.js";
 import { html, useEffect, useRef, useState } from "../html.js";
 import { unsaved } from "../state/edits.js";
 import { assignKeys } from "../state/keys.js";
@@ -59,7 +60,7 @@ export function Browse({ values }) {
         : html`<${Grid} ...${{ listing, isHinted }} element=${grid} onOpen=${open} />`}
       ${(hasOthers || values.area) && html`<p class="row outdated">
         ${values.area && html`<span>An area of the map. <a href=${address("browse", { ...values, area: null })}>Drop it</a></span>`}
-        ${hasOthers && html`${isPlain ? `Now ${counts.value.passing.toLocaleString("en")} fit this view.` : "The model has changed."}
+        ${hasOthers && html`${isPlain ? `Now ${number(counts.value.passing)} fit this view.` : "The model has changed."}
           <${Button} off=${unsaved().length > 0} onClick=${loaded.retry}>Update the view<//>`}
       </p>`}
     </div>

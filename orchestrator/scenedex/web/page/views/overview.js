@@ -1,7 +1,7 @@
 // The collection at a glance: class balance, the audit's findings, clusters and the map.
 
 import { call, thumbnail } from "../client.js";
-import { Button, Facts, Form, JobButton, Waiting } from "../components/basics.js";
+import { Button, Facts, Form, JobButton, LabelSuggestions, Waiting } from "../components/basics.js";
 import { Picture } from "../components/card.js";
 import { MapView } from "../components/map.js";
 import { bytes, count, number, percent } from "../format.js";
@@ -80,7 +80,7 @@ function Clusters() {
   return html`<section class="panel">
     <div class="row"><h2 class="grow">Clusters</h2><${JobButton} name="clusters">${all.length ? "Divide them again" : "Find clusters"}<//></div>
     ${!all.length && html`<p class="soft">Groups of images that look alike, each of which can be labelled in one go.</p>`}
-    <datalist id="labels">${Object.keys(state.status.labels).slice(0, 2000).map((label) => html`<option key=${label} value=${label} />`)}</datalist>
+    <${LabelSuggestions} />
     ${some.map(([cluster, size]) => html`<${Cluster} key=${cluster} ...${{ cluster, size }} />`)}
     ${more}
   </section>`;

@@ -18,13 +18,12 @@ from scenedex_workers.learning.training import train
 from scenedex_workers.media.decoding import decode
 from scenedex_workers.search.methods import METHODS
 from scenedex_workers.vision import corners, matching, segmentation
-from scenedex_workers.vision.corner_settings import FRAME
 from scenedex_workers.vision.resizing import fit_within
 
 
 def measure(given, scratch):
     collection = Collection(store_of(given, given.corel))
-    for method, least in (("descriptor", 0.83), ("corners", 0.27), ("corner-pairs", None)):
+    for method, least in (("descriptor", 0.83), ("corners", 0.30), ("corner-pairs", None)):
         result = collection.evaluate_search(method=method)
         report(f"{method}: P@20", result.precision_at_k, least=least)
         report(f"{method}: mAP", result.map)
@@ -91,8 +90,7 @@ def _segmentation(photos):
         luv = segmentation.correct_illumination(segmentation.to_luv(rgb))
         labels, colours = segmentation.regions(segmentation.mean_shift(luv, 2, 3.0), 3.0, 4)
         plain = oracles.painted(oracles.mean_shift(luv, 2, 3.0), 3.0, 4)
-        peaks = corners._peaks(corners.harris(plain[..., 0].astype("f")))
-        theirs = ((peaks + 0.5) * FRAME / labels.shape[::-1]).astype(np.uint16)
+        theirs = corners.painted_corners(plain[..., 0].astype("f"))
         return np.median(np.linalg.norm(colours[labels] - plain, axis=2)), corners.corners(rgb), theirs
 
     def precision(sets):

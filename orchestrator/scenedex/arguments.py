@@ -22,7 +22,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "float": ((Real,), "a number"),
     "str": ((str,), "text"),
     "Location": ((str, os.PathLike), "a path"),
-    "CornerSettings": ((CornerSettings,), "a CornerSettings"),
+    "CornerMethod": ((CornerSettings, str), "a CornerSettings or 'quick'"),
     "Watcher": ((Watcher,), "a Watcher"),
 }
 

@@ -44,7 +44,7 @@ from scenedex_storage.errors import UsageError
 from scenedex_workers.extract.recipe import RecipeChange
 from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.results import Classification, CornerMatch, SearchResult
-from scenedex_workers.vision.corner_settings import CornerSettings
+from scenedex_workers.vision.corner_settings import CornerMethod
 
 if TYPE_CHECKING:
     from scenedex.curate.clusters import Cluster
@@ -109,7 +109,7 @@ class Collection:
         label_column: str | int | None = None,
         features: str | None = None,
         model: Location | None = None,
-        corners: CornerSettings | None = None,
+        corners: CornerMethod | None = None,
         include: str | Sequence[str] = (),
         exclude: str | Sequence[str] = (),
         zip_encoding: str | None = None,
@@ -183,7 +183,7 @@ class Collection:
         *,
         features: str | None = None,
         model: Location | None = None,
-        corners: CornerSettings | None = None,
+        corners: CornerMethod | None = None,
         full: bool = True,
     ) -> FitReport:
         """Fit PCA, the index and the classifier from stored blocks.
@@ -195,7 +195,7 @@ class Collection:
         model
             The pretrained model for deep features: a hub name or a folder.
         corners
-            How corners are found.
+            How corners are found: `"quick"`, or the second paper's way with some `CornerSettings`.
         full
             With False, only what is out of date is fitted.
 
@@ -721,7 +721,8 @@ class Collection:
         Parameters
         ----------
         features
-            A feature set that the collection stores, or the ablation `"gist"`, `"literal"` or `"no-llbp"`.
+            A feature set that the collection stores, `"paper"`, or its ablation `"gist"`, `"literal"` or `"no-llbp"`.
+            For those four, images that have no GIST are read once more, and it is stored.
         train_per_class, test_per_class
             By default 100, or half of a small class, and the rest.
         repeats, seed
@@ -729,12 +730,16 @@ class Collection:
         split
             `"test"` or `"val"`: train once on the stored `train` split instead, and test on this one.
         """
-        from scenedex.model.evaluate import evaluate_classify
+        from scenedex.ingest.backfill import add_paper_blocks
+        from scenedex.model.evaluate import FROM_PAPER_BLOCKS, evaluate_classify
 
         at_least(1, train_per_class=train_per_class, test_per_class=test_per_class, repeats=repeats)
         at_least(0, seed=seed)
         if split not in (None, "val", "test") or (split and (train_per_class or test_per_class)):
             raise UsageError("the stored split to test on is test or val, and it takes no counts for each class")
+        if features in FROM_PAPER_BLOCKS:
+            with self._workspace.dispatcher() as dispatcher:
+                add_paper_blocks(self._workspace.log(), dispatcher)
         watcher = self._workspace.watcher
         return self._workspace.read(
             lambda log: evaluate_classify(log, watcher, features, train_per_class, test_per_class, repeats, seed, split)

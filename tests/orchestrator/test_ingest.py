@@ -15,7 +15,10 @@ from scenedex import Collection, CornerSettings, ScenedexError, Watcher
 from scenedex.dispatch.local import LocalExecutor
 from scenedex_storage.errors import CancelledError
 from scenedex_workers.extract.families import FAMILIES
+from scenedex_workers.media.decoding import decode
 from scenedex_workers.vision import colour
+from scenedex_workers.vision.corners import corners, quick_corners
+from scenedex_workers.vision.resizing import fit_within
 
 
 @pytest.fixture
@@ -229,8 +232,27 @@ def test_adding_families_gives_what_a_fresh_ingest_would(collection, scenes, bui
     assert collection.status().model.dimensions == 1828
     collection.ingest(scenes)
     assert collection.status().features == "paper"
-    assert collection.fit(features="rich").features == "rich"
-    assert blocks(collection) == blocks(Collection(built))
+    assert collection.fit(features="rich", corners="quick").features == "rich"
+    stored, fresh = blocks(collection), blocks(Collection(built))
+    assert stored.keys() - fresh.keys() == {"gist@1/gist", "corners@1,256,3,3,30/points"}
+    assert {name: stored[name] for name in fresh} == fresh
+
+
+def test_paper_is_evaluated_in_a_rich_collection_by_reading_its_files_once(collection, source, tmp_path):
+    for number in range(8):
+        save(scene(number), source / "ab"[number % 2] / f"{number}.jpg")
+    paper = Collection(tmp_path / "paper")
+    paper.ingest(source, labels="folders", features="paper", fit=False)
+    collection.ingest(source, labels="folders")
+    before = held(collection), collection.status().model
+    away = source.rename(tmp_path / "away")
+    with pytest.raises(ScenedexError, match=r"8 images cannot be read to add paper features.*evaluate again"):
+        collection.evaluate_classify(features="paper", repeats=1)
+    away.rename(source)
+    assert collection.evaluate_classify(features="paper", repeats=1) == paper.evaluate_classify(repeats=1)
+    source.rename(away)
+    assert collection.evaluate_classify(features="gist", repeats=1).dimensions == 512
+    assert (held(collection), collection.status().model, collection.status().features) == (*before, "rich")
 
 
 def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):
@@ -242,6 +264,19 @@ def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):
         monkeypatch.setitem(FAMILIES, name, replace(FAMILIES[name], compute=None))
     collection.fit(features="rich", corners=CornerSettings(min_region=5000))
     assert collection.match_corners(file, collection.browse().images[0].id).query != before
+
+
+@pytest.mark.parametrize(("first", "then"), [("paper", "rich"), ("rich", "paper")])
+def test_a_collection_keeps_the_corners_of_its_first_feature_set(collection, source, first, then):
+    file = write_scenes(source, 2)[0]
+    small = fit_within(decode(file.read_bytes()).rgb, 256)
+    expected = (corners if first == "paper" else quick_corners)(small).tolist()
+    for features in (first, then):
+        collection.ingest(source, features=features)
+        found = collection.match_corners(file, collection.browse().images[0].id).query
+        assert [[x, y] for x, y, _ in found] == expected
+    with pytest.raises(ScenedexError, match="or 'quick', and not 'fast'"):
+        collection.fit(corners="fast")
 
 
 def test_small_collections_say_what_they_lack(collection, source):

@@ -11,6 +11,7 @@ from pictures import photo, scene
 from scenedex import CornerSettings, features
 from scenedex_storage.format.columns import Ragged
 from scenedex_workers.vision import corners, matching, segmentation
+from scenedex_workers.vision.harris import harris
 from scenedex_workers.vision.resizing import resize
 
 
@@ -73,7 +74,7 @@ def test_luv_equals_the_oracle():
 def test_harris_equals_opencv():
     image = gray(photo()).astype(np.float32)
     theirs = cv2.cornerHarris(image, 3, 3, 0.04)[2:-2, 2:-2] * 12**4
-    np.testing.assert_allclose(corners.harris(image)[2:-2, 2:-2], theirs, atol=1e-4 * theirs.max())
+    np.testing.assert_allclose(harris(image)[2:-2, 2:-2], theirs, atol=1e-4 * theirs.max())
 
 
 def rectangle(left, top, right, bottom):
@@ -104,6 +105,20 @@ def test_a_large_rectangle_gains_two_corners_from_the_illumination_correction(mo
     assert_corners(features.corners(image), [*expected[:2], (249, 193), (249, 310), *expected[2:]])
     monkeypatch.setattr(segmentation, "correct_illumination", lambda luv: luv)
     assert_corners(features.corners(image), expected)
+
+
+@pytest.mark.parametrize("brightness", [1, 0.1])
+def test_quick_corners_are_those_of_a_rectangle_in_any_light(brightness):
+    image, expected = rectangle(189, 126, 504, 315)
+    assert_corners(corners.quick_corners((image * brightness).astype(np.uint8)), expected)
+
+
+def test_a_busy_picture_has_more_quick_corners_than_a_soft_one_and_a_flat_one_has_none():
+    busy = np.asarray(photo().resize((256, 171)))
+    pictures = busy, cv2.GaussianBlur(busy, (0, 0), 3), np.full_like(busy, 90), busy[:1, :1]
+    counts = [len(corners.quick_corners(rgb)) for rgb in pictures]
+    assert counts[0] > 32
+    assert counts[1:] == [32, 0, 0]
 
 
 def test_larger_regions_leave_fewer_colours():

@@ -13,7 +13,7 @@ from scenedex.cli import terminal
 from scenedex.parameters import flattening
 from scenedex_storage import options
 from scenedex_storage.errors import UsageError
-from scenedex_workers.vision.corner_settings import CornerSettings
+from scenedex_workers.vision.corner_settings import QUICK, CornerMethod, CornerSettings
 
 if TYPE_CHECKING:
     from scenedex.collection import Collection
@@ -38,7 +38,8 @@ Corners = Annotated[
     str | None,
     Option(
         metavar="SIZE,SPATIAL,COLOUR,REGION",
-        help="Working size, bandwidths and minimum region. [default: 256,3,3,30]",
+        help="`quick`, the default, or the second paper's working size, bandwidths and minimum region, such as "
+        "256,3,3,30, the default with `--features paper`.",
     ),
 ]
 
@@ -50,14 +51,14 @@ def _as_option(name: str, option: options.Option) -> object:
 with_records = flattening(_as_option, typed=True)  # For a command that takes a `Filter` or `SearchOptions`.
 
 
-def corner_settings(text: str | None) -> CornerSettings | None:
-    if text is None:
-        return None
+def corner_settings(text: str | None) -> CornerMethod | None:
+    if text is None or text == QUICK:
+        return text
     try:
         size, spatial, colour, region = text.split(",")
         numbers = int(size), float(spatial), float(colour), int(region)
     except ValueError:
-        raise UsageError("--corners takes four numbers, such as 256,3,3,30") from None
+        raise UsageError("--corners takes `quick`, or four numbers such as 256,3,3,30") from None
     try:
         return CornerSettings(*numbers)
     except ValueError as error:

@@ -26,6 +26,7 @@ from scenedex_workers.search.options import SearchOptions
 from scenedex_workers.search.searcher import Searcher
 
 RECALLS = np.linspace(0.05, 1, 20)
+FROM_PAPER_BLOCKS = LAYOUTS.keys() - {"rich", "deep"}
 _USUAL_TRAINING = 100
 _MISTAKES = 48
 _QUERIES = 5000

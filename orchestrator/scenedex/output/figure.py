@@ -16,31 +16,27 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.media.decoding import decode_named
 from scenedex_workers.search.results import Subject
 from scenedex_workers.vision import codes, segmentation
-from scenedex_workers.vision.corner_settings import FRAME, CornerSettings
-from scenedex_workers.vision.corners import corners, segment
+from scenedex_workers.vision.corner_settings import FRAME, CornerMethod, CornerSettings
+from scenedex_workers.vision.corners import corners, quick_corners, segment
 from scenedex_workers.vision.gist import gist
-from scenedex_workers.vision.resizing import fit_within, square
+from scenedex_workers.vision.resizing import SIDE, fit_within, square
 
 _PANEL, _GAP, _CAPTION, _COLUMNS = 256, 12, 24, 5
 
 
-def explain(image: Location, output: Location, settings: CornerSettings | None = None) -> int:
-    """Draw an image file's codes, GIST, segmentation and corners into a PNG, and count the corners."""
+def explain(image: Location, output: Location, method: CornerMethod | None = None) -> int:
+    """Draw an image file's codes, GIST, segmentation and corners into a PNG, and count the method's corners."""
     if Path(output).suffix.lower() != ".png" or os.path.realpath(output) == os.path.realpath(image):
         raise UsageError("the output must be a .png file, and not the image itself")
     subject = next(subjects(image))
     if not (isinstance(subject, Subject) and subject.data is not None):
         raise UsageError(f"cannot read {os.fspath(image)} as an image file")
-    rgb, settings = decode_named(subject.data, subject.name).rgb, settings or CornerSettings()
+    rgb = decode_named(subject.data, subject.name).rgb
+    settings = method if isinstance(method, CornerSettings) else CornerSettings()
     gray, small = square(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)), fit_within(rgb, settings.working_size)
     painted, points = segment(small, settings), corners(rgb, settings)
-    marked, energy = (
-        fit_within(painted, _PANEL).copy(),
-        gist(gray).reshape(4, 8, 4, 4).transpose(0, 2, 1, 3).reshape(16, 32),
-    )
-    for point in (points * np.array(marked.shape[1::-1]) / FRAME).astype(int).tolist():
-        cv2.circle(marked, point, 2, (255, 255, 255), -1)
-        cv2.circle(marked, point, 1, (230, 0, 0), -1)
+    quick = quick_corners(fit_within(rgb, SIDE))
+    energy = gist(gray).reshape(4, 8, 4, 4).transpose(0, 2, 1, 3).reshape(16, 32)
     lines = zip(("diagonal", "antidiagonal", "vertical", "horizontal"), codes.llbp(gray), strict=True)
     panels = {
         "Grey, 256 x 256": gray,
@@ -53,14 +49,23 @@ def explain(image: Location, output: Location, settings: CornerSettings | None =
         "Input": small,
         "Illumination corrected": segmentation.to_rgb(segmentation.correct_illumination(segmentation.to_luv(small))),
         "Mean-shift regions": painted,
-        f"{len(points)} Harris corners": marked,
+        f"{len(points)} Harris corners": _marked(painted, points),
+        f"{len(quick)} quick corners": _marked(rgb, quick),
     }
     sheet = _sheet(panels)
     if os.path.lexists(output) and _size_of(output) not in (sheet.size, (0, 0)):
         raise UsageError(f"{os.fspath(output)} exists, and `explain` did not draw it; name another output")
     with replacing(output) as temporary:
         sheet.save(temporary)
-    return len(points)
+    return len(quick if isinstance(method, str) else points)
+
+
+def _marked(rgb: Array, points: Array) -> Array:
+    marked = fit_within(rgb, _PANEL).copy()
+    for point in (points * np.array(marked.shape[1::-1]) / FRAME).astype(int).tolist():
+        cv2.circle(marked, point, 2, (255, 255, 255), -1)
+        cv2.circle(marked, point, 1, (230, 0, 0), -1)
+    return marked
 
 
 def _size_of(file: Location) -> tuple[int, int] | None:

@@ -45,14 +45,17 @@ def _thumbnail(views: Views, _: Recipe) -> Blocks:
 
 
 def _corner_settings(recipe: Recipe) -> str:
-    corners = recipe.corners
+    if isinstance(corners := recipe.corners, str):
+        return corners
     return f"{corners.working_size},{corners.spatial:g},{corners.colour:g},{corners.min_region}"
 
 
 def _corners(views: Views, recipe: Recipe) -> Blocks:
-    from scenedex_workers.vision.corners import corners
+    from scenedex_workers.vision.corners import corners, quick_corners
     from scenedex_workers.vision.resizing import SIDE
 
+    if isinstance(recipe.corners, str):
+        return {"points": quick_corners(views.small)}
     return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.rgb, recipe.corners)}
 
 
@@ -106,7 +109,7 @@ FAMILIES = {
     "corners": Family(name="corners@1", settings=_corner_settings, indexed=True, compute=_corners, join=_ragged),
     "keypoints": Family(name=KEYPOINTS, optional=True, compute=_keypoints, join=_ragged),
     "patterns": Family(name="patterns@1", describes=("paper", "rich"), compute=_patterns),
-    "gist": Family(name="gist@1", describes=("paper", "rich"), compute=_gist),
+    "gist": Family(name="gist@1", stored_by=("paper",), describes=("paper",), compute=_gist),
     "gradients": Family(name="gradients@1", stored_by=("rich", "deep"), describes=("rich",), compute=_gradients),
     "colour": Family(name="colour@1", stored_by=("rich", "deep"), describes=("rich",), compute=_colour),
     "embedding": Family(

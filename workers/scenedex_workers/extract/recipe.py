@@ -1,7 +1,7 @@
 """A collection's feature set and settings, and the block families that follow from them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from scenedex_storage.errors import NotFoundError, UsageError
 from scenedex_workers.extract.families import FAMILIES, SETS, Family
 from scenedex_workers.extract.pretrained import Network
-from scenedex_workers.vision.corner_settings import CornerSettings
+from scenedex_workers.vision.corner_settings import QUICK, CornerMethod
 
 NEEDS_TEXT_MODEL = (
     "words need an image-text model; run `scenedex fit --features deep --model google/siglip-base-patch16-224`"
@@ -18,11 +18,12 @@ NEEDS_TEXT_MODEL = (
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is computed for each image."""
+    """What is computed for each image. With `gist`, `rich` has GIST too, as it had in format 1."""
 
     features: str = "rich"
-    corners: CornerSettings = field(default_factory=CornerSettings)
+    corners: CornerMethod = QUICK
     network: Network | None = None
+    gist: bool = False
 
     def __post_init__(self) -> None:
         if self.features not in SETS:
@@ -30,7 +31,8 @@ class Recipe:
 
     @classmethod
     def of(cls, stored: dict[str, Any] | None) -> Recipe:
-        return msgspec.convert(stored or {}, cls)
+        stored = stored or {}
+        return msgspec.convert({"gist": stored.get("features") == "rich"} | stored, cls)
 
     @classmethod
     def of_model(cls, stored: dict[str, Any]) -> Recipe:
@@ -55,7 +57,11 @@ class Recipe:
     @property
     def descriptor_families(self) -> list[str]:
         """The families that the descriptor is made from."""
-        return [family.name_in(self) for family in FAMILIES.values() if self.features in family.describes]
+        return [
+            family.name_in(self)
+            for name, family in FAMILIES.items()
+            if self.features in family.describes or (self.gist and name == "gist")
+        ]
 
     @property
     def indexed_families(self) -> list[str]:
@@ -82,8 +88,10 @@ class RecipeChange:
 
     features: str | None = None
     model: str | None = None
-    corners: CornerSettings | None = None
+    corners: CornerMethod | None = None
 
     def __post_init__(self) -> None:
         if Recipe(self.features or "deep").features != "deep" and self.model:
             raise UsageError("a model goes with `--features deep`")
+        if isinstance(self.corners, str) and self.corners != QUICK:
+            raise UsageError(f"corners takes a CornerSettings or {QUICK!r}, and not {self.corners!r}")

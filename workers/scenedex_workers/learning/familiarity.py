@@ -18,6 +18,7 @@ from numpy import float32
 
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.sampling import balanced_sample
+from scenedex_workers.vision.gradients import GRID
 
 _EXEMPLARS = 1500  # The most, unless that leaves a class fewer than 4. An image's cost grows with it.
 _MOST_EXEMPLARS = 4000  # Whatever the number of classes, but for one of each.
@@ -35,6 +36,7 @@ _OWN_SPREAD = 3.0  # Standard deviations, times the root of the number of images
 _RANGE = 2.75  # Standard deviations on each side of the exemplars' mean.
 _OUTSIDE = 2.2  # The limit on the values outside that range, as a multiple of the exemplars' usual high share.
 _UNIFORM = 0.45  # The least variety, as a share of the exemplars' usual low one.
+_FAINT = 2  # A packed gradient energy that is as low as a flat JPEG's.
 # The most confidence, by how many standard deviations an image is past its limit.
 _CEILINGS = {-1.31: 1.0, -1.3: 0.899, -0.2: 0.89, 0.0: 0.75, 1.0: 0.5, 2.0: 0.15, 4.0: 0.01}
 
@@ -71,7 +73,7 @@ class Familiarity:
         return cls(
             arrays
             | {
-                "most_outside": _OUTSIDE * (_usual_high(outside, labels) + 0.005 + 8 / len(rows) ** 2),
+                "most_outside": _OUTSIDE * (_usual_high(outside, labels) + 0.005 + 4 / len(rows) ** 2),
                 "least_variety": -_UNIFORM * _usual_high(-variety[rows], labels),
             }
         )
@@ -124,10 +126,14 @@ def ceiling(excess: Array) -> Array:
 
 def variety(blocks: Blocks) -> Array:
     """How much the texture varies from place to place: about 0 for blanks and noise. An embedding does not tell."""
-    if "gist" not in blocks:
-        return np.ones(len(blocks["embedding"]), float32)
-    cells = blocks["gist"].astype(float32).reshape(len(blocks["gist"]), -1, 16).mean(axis=1)
-    return np.asarray(cells.std(axis=1) / (cells.mean(axis=1) + 1e-4))
+    if "gist" in blocks:
+        cells = blocks["gist"].astype(float32).reshape(len(blocks["gist"]), -1, 16).mean(axis=1)
+        return np.asarray(cells.std(axis=1) / (cells.mean(axis=1) + 1e-4))
+    if "grid" in blocks:
+        bands = blocks["grid"].reshape(len(blocks["grid"]), 4, -1, GRID).mean(axis=2, dtype=float32)
+        cells = bands.reshape(len(bands), 16, -1).mean(axis=2)
+        return np.asarray(cells.std(axis=1) / (cells.mean(axis=1) + _FAINT))
+    return np.ones(len(blocks["embedding"]), float32)
 
 
 def _nearest(squared: Array, others: int) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ class Part:
     """`values` gives (n, cells, m) from stored blocks. With `components`, one PCA serves all the cells.
 
     `weight` is the part's share of the SVM's kernel, and `ranking` its share of the search vector.
-    Cross-validation may change the weight of an `adjustable` part.
+    Cross-validation may change the weight of an `adjustable` part. An `optional` one needs the block of its name.
     """
 
     name: str
@@ -24,6 +24,7 @@ class Part:
     ranking: float
     components: int = 0
     adjustable: bool = False
+    optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Layout:
     _: KW_ONLY
     emphasis: float = 0.0
     min_max: bool = False
+
+    def parts_in(self, blocks: Blocks) -> list[Part]:
+        return [part for part in self.parts if not part.optional or part.name in blocks]
 
 
 def _reordered_bits(order: list[int]) -> Array:
@@ -119,8 +123,8 @@ LAYOUTS = {
             *map(_rich_code, _CODES),
             Part("statistics", lambda blocks: blocks["statistics"][:, :4], weight=0.1, ranking=0),
             Part("contrast", lambda blocks: np.sqrt(blocks["contrast"]), weight=0.15, ranking=0),
-            Part("gist", _folded_gist, weight=0.8, ranking=0.7),
-            Part("fisher", lambda blocks: blocks["fisher"], weight=4.5, ranking=6),
+            Part("gist", _folded_gist, weight=0.8, ranking=0.7, optional=True),  # For models of format 1.
+            Part("fisher", lambda blocks: blocks["fisher"], weight=4.5, ranking=7.5),
             Part(
                 "colour",
                 lambda blocks: _rooted(_folded_pyramid(_grid(blocks, "colours"), None)),

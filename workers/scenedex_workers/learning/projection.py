@@ -46,7 +46,7 @@ class Projection:
     @classmethod
     def fit(cls, layout: str, sums: Blocks, sample: Blocks) -> Projection:
         """Fit PCA from `moments`, and everything else from a sample of the same images."""
-        parts = LAYOUTS[layout].parts
+        parts = LAYOUTS[layout].parts_in(sample)
         arrays = {
             f"pca.{part.name}": _principal_axes(sums[part.name], part.components) for part in parts if part.components
         }
@@ -118,7 +118,7 @@ class Projection:
         if self._vocabulary:
             blocks = blocks | {"fisher": self._vocabulary.encode(blocks["grid"])}
         reduced = []
-        for part in LAYOUTS[self.layout].parts:
+        for part in LAYOUTS[self.layout].parts_in(blocks):
             values = part.values(blocks)
             if part.components:
                 values = values @ self.arrays[f"pca.{part.name}"]

@@ -1,15 +1,17 @@
-"""The second paper's parameters."""
+"""How corners are found: with the second paper's parameters, or quickly."""
 
 import math
 from dataclasses import dataclass
+from typing import Final, Literal
 
 FRAME = (756, 504)  # The width and height of the paper's images, in pixels.
 SIGMA = 20  # Corners are partners within this many pixels of the frame, on both axes.
+QUICK: Final = "quick"  # Corners of the image itself, which is not segmented.
 
 
 @dataclass(frozen=True)
 class CornerSettings:
-    """How corners are found. `spatial` and `min_region` are stated for the paper's 756-pixel images."""
+    """How the paper's corners are found. `spatial` and `min_region` are stated for the paper's 756-pixel images."""
 
     working_size: int = 256
     spatial: float = 3.0
@@ -26,3 +28,6 @@ class CornerSettings:
         """The radius and the minimum region in the pixels of an image of that size, rounded up."""
         scale = long_side / FRAME[0]
         return math.ceil(self.spatial * scale), math.ceil(self.min_region * scale**2)
+
+
+CornerMethod = CornerSettings | Literal["quick"]

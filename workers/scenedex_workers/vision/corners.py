@@ -1,19 +1,25 @@
-"""The features of Weber and d'Ornellas: Harris corners of a segmented image."""
+"""An image's corner set: that of Weber and d'Ornellas, from a segmented image, or a quicker one without segments."""
 
 import cv2
 import numpy as np
-from numpy import float32
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.kernel import kernel
 from scenedex_workers.vision import segmentation
 from scenedex_workers.vision.corner_settings import FRAME, CornerSettings
+from scenedex_workers.vision.harris import harris, peaks
 from scenedex_workers.vision.resizing import fit_within
 
 _PAPER = CornerSettings()
-_K = 0.04  # Harris's k: the weight of the squared trace against the determinant.
 _THRESHOLD = 0.005  # A corner's least response, as a share of the image's strongest.
 _WEAKEST = 1.0  # Below this response a flat image would have corners made of rounding errors.
+
+# For quick corners. These were chosen for precision on every second photo of Corel-1k and a quarter of 15-scene.
+_QUICK_SIDE = 192  # Pixels on the long side.
+_LIGHT_SPAN = (13, 13)  # Pixels over which the light is estimated.
+_DARKEST_LIGHT = 25  # Grey levels that are added to the light, which limits the gain in shadows.
+_QUICK_K = 0.12
+_STRONG = 1.5e9  # The least response. One limit for all images makes the number of corners tell how busy each is.
+_FEWEST = 32  # Corners. A soft or dim image keeps its strongest, so that it can be told from others.
 
 
 def segment(rgb: Array, settings: CornerSettings = _PAPER) -> Array:
@@ -25,13 +31,27 @@ def segment(rgb: Array, settings: CornerSettings = _PAPER) -> Array:
 def corners(rgb: Array, settings: CornerSettings = _PAPER) -> Array:
     """The corners of an (H, W, 3) uint8 image, as (n, 2) uint16 x and y in the paper's 756x504 frame."""
     labels, colours = _segment(fit_within(rgb, settings.working_size), settings)
-    found = _peaks(harris(np.take(colours[:, 0].copy(), labels)))
-    return np.asarray((found + 0.5) * (np.array(FRAME) / labels.shape[::-1]), np.uint16)
+    return painted_corners(np.take(colours[:, 0].copy(), labels))
 
 
-def harris(lightness: Array) -> Array:
-    """Harris response of an (H, W) float32 image: Sobel gradients, a 3x3 block and k = 0.04."""
-    return _response(cv2.copyMakeBorder(lightness, 2, 2, 2, 2, cv2.BORDER_REFLECT_101))
+def painted_corners(lightness: Array) -> Array:
+    """The same from a segmented image's (H, W) float32 lightness. A window of 5 keeps them 3 pixels apart."""
+    response = harris(lightness)
+    return _in_frame(*peaks(response, least=_floor(response), window=5), response.shape)
+
+
+def quick_corners(rgb: Array) -> Array:
+    """Corners in the same form as `corners`, from the brightest channel with its illumination corrected."""
+    red, green, blue = cv2.split(fit_within(rgb, _QUICK_SIDE))
+    value = cv2.max(cv2.max(red, green), blue)
+    closed = cv2.morphologyEx(value, cv2.MORPH_CLOSE, np.ones(_LIGHT_SPAN, np.uint8))
+    light = cv2.blur(closed, _LIGHT_SPAN)
+    gains = (cv2.mean(light)[0] + _DARKEST_LIGHT) / (np.arange(256) + _DARKEST_LIGHT)
+    response = harris(value * cv2.LUT(light, gains.astype(np.float32)), k=_QUICK_K)
+    rows, columns = peaks(response, least=min(_floor(response), _STRONG), window=3)
+    strengths = response[rows, columns]
+    kept = strengths >= np.sort(strengths)[-_FEWEST:].min(initial=_STRONG)
+    return _in_frame(rows[kept], columns[kept], response.shape)
 
 
 def _segment(rgb: Array, settings: CornerSettings) -> tuple[Array, Array]:
@@ -40,32 +60,9 @@ def _segment(rgb: Array, settings: CornerSettings) -> tuple[Array, Array]:
     return segmentation.regions(segmentation.mean_shift(luv, radius, settings.colour), settings.colour, min_region)
 
 
-def _peaks(response: Array) -> Array:
-    """Points above 0.5% of the strongest that lead their 5x5 window, which keeps them 3 pixels apart."""
-    floor = max(_THRESHOLD * float(response.max()), _WEAKEST)
-    leads = response >= np.maximum(cv2.dilate(response, np.ones((5, 5), np.uint8)), floor)
-    return np.column_stack(np.divmod(np.flatnonzero(leads), response.shape[1])[::-1])
+def _floor(response: Array) -> float:
+    return max(_THRESHOLD * float(response.max()), _WEAKEST)
 
 
-@kernel
-def _response(padded: Array) -> Array:
-    height, width = padded.shape[0] - 4, padded.shape[1] - 4
-    response = np.empty((height, width), float32)
-    products, sums = np.zeros((3, 3, width + 2), float32), np.empty((3, width), float32)
-    for y in range(height + 2):
-        top, middle, bottom = padded[y], padded[y + 1], padded[y + 2]
-        xx, xy, yy = products[0, y % 3], products[1, y % 3], products[2, y % 3]
-        for x in range(width + 2):
-            dx = top[x + 2] - top[x] + float32(2) * (middle[x + 2] - middle[x]) + bottom[x + 2] - bottom[x]
-            dy = bottom[x] - top[x] + float32(2) * (bottom[x + 1] - top[x + 1]) + bottom[x + 2] - top[x + 2]
-            xx[x], xy[x], yy[x] = dx * dx, dx * dy, dy * dy
-        if y < 2:
-            continue
-        for kind in range(3):
-            a, b, c, total = products[kind, 0], products[kind, 1], products[kind, 2], sums[kind]
-            for x in range(width):
-                total[x] = a[x] + a[x + 1] + a[x + 2] + b[x] + b[x + 1] + b[x + 2] + c[x] + c[x + 1] + c[x + 2]
-        xx, xy, yy, row = sums[0], sums[1], sums[2], response[y - 2]
-        for x in range(width):
-            row[x] = xx[x] * yy[x] - xy[x] * xy[x] - float32(_K) * (xx[x] + yy[x]) * (xx[x] + yy[x])
-    return response
+def _in_frame(rows: Array, columns: Array, shape: tuple[int, ...]) -> Array:
+    return np.asarray((np.column_stack([columns, rows]) + 0.5) * (np.array(FRAME) / shape[::-1]), np.uint16)

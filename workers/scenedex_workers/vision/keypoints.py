@@ -12,7 +12,7 @@ from numpy import float32
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
-from scenedex_workers.vision.corners import harris
+from scenedex_workers.vision.harris import harris
 from scenedex_workers.vision.resizing import SIDE, fit_within
 
 STEPS_PER_OCTAVE = 12  # At step `s`, the picture's long side is 256 / 2 ** (s / 12) pixels.

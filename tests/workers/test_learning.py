@@ -1,5 +1,7 @@
 """The classifier, the estimators and the splits."""
 
+import threading
+
 import numpy as np
 import pytest
 from pictures import KINDS, scene
@@ -12,6 +14,9 @@ from scenedex.model.evaluate import split
 from scenedex_workers.learning.exact import ExactSolver
 from scenedex_workers.learning.intersection import gram
 from scenedex_workers.learning.problem import Problem, Setting
+from scenedex_workers.learning.projection import Projection
+from scenedex_workers.learning.threads import in_parallel, using_threads
+from scenedex_workers.learning.training import train
 
 
 def clouds(sizes, seed, apart=0.5):
@@ -23,6 +28,24 @@ def clouds(sizes, seed, apart=0.5):
 def test_the_gram_matrix_is_the_intersection():
     values = np.random.default_rng(0).random((37, 19), np.float32)
     np.testing.assert_allclose(gram(values), np.minimum(values[:, None], values).sum(axis=2), rtol=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["exact", "linear"])
+def test_threads_change_no_part_of_a_fit(solver, monkeypatch):
+    monkeypatch.setattr("os.process_cpu_count", lambda: 4)
+    monkeypatch.setattr("scenedex_workers.learning.training._IMAGES_TO_CHOOSE_ON", {"exact": 100, "linear": 100})
+    values, labels = clouds([150] * 4, 1)
+
+    def fitted(threads):
+        with using_threads(threads):
+            meeting = threading.Barrier(threads, timeout=10)
+            in_parallel(lambda _: meeting.wait(), range(threads))
+            projection = Projection.fit_on("deep", {"embedding": values})
+            descriptors = projection.descriptors({"embedding": values})
+            trained = train(Problem.of(descriptors, labels, np.ones(64), np.zeros(64, bool)), solver=solver)
+        return projection.arrays, trained.held_out, vars(trained.tables)
+
+    np.testing.assert_equal(fitted(3), fitted(1))
 
 
 def test_tables_agree_with_the_kernel_machine():

@@ -12,6 +12,7 @@ from scenedex_workers.learning.familiarity import Familiarity, ceiling, variety
 from scenedex_workers.learning.projection import Projection
 
 _FAMILIARITY = "familiarity/"
+_HALVED = ("basis", "heights")  # The largest arrays are stored as float16. Each result sums thousands of their values.
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,20 @@ class Classifier:
 
 
 def save_projection(objects: Objects, projection: Projection) -> Ref:
-    return objects.write("models", projection.arrays, projection.layout)
+    return objects.write("models", _with_precision(projection.arrays, np.float16), projection.layout)
 
 
 def load_projection(objects: Objects, key: str) -> Projection:
-    return objects.cache.get([key], lambda packed, table: Projection(packed.meta(str), table))[0]
+    def parse(packed: Bundle, table: Blocks) -> Projection:
+        return Projection(packed.meta(str), _with_precision(table, np.float32))
+
+    return objects.cache.get([key], parse)[0]
 
 
 def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) -> Ref:
     """`review` holds what cross-validation made of each training image."""
     tables = classifier.tables
-    arrays = {"top": tables.top, "heights": tables.heights, "bias": tables.bias}
+    arrays = _with_precision(vars(tables), np.float16)
     if classifier.familiarity:
         arrays |= {_FAMILIARITY + name: array for name, array in classifier.familiarity.arrays.items()}
     return objects.write(
@@ -54,7 +58,11 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
 def load_classifier(objects: Objects, key: str) -> Classifier:
     def parse(packed: Bundle, table: Blocks) -> Classifier:
         learned = {name.removeprefix(_FAMILIARITY): table[name] for name in table if name.startswith(_FAMILIARITY)}
-        tables = Tables(table["top"], table["heights"], table["bias"])
+        tables = Tables(table["top"], np.asarray(table["heights"], np.float32), table["bias"])
         return Classifier(packed.meta(list[str]), tables, Familiarity(learned) if learned else None)
 
     return objects.cache.get([key], parse)[0]
+
+
+def _with_precision(arrays: Blocks, dtype: type[np.floating]) -> Blocks:
+    return {name: np.asarray(array, dtype) if name in _HALVED else array for name, array in arrays.items()}

@@ -52,8 +52,10 @@ with_records = flattening(_as_option, typed=True)  # For a command that takes a 
 
 
 def corner_settings(text: str | None) -> CornerMethod | None:
-    if text is None or text == QUICK:
-        return text
+    if text is None:
+        return None
+    if text == QUICK:
+        return QUICK
     try:
         size, spatial, colour, region = text.split(",")
         numbers = int(size), float(spatial), float(colour), int(region)

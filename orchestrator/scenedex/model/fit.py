@@ -157,9 +157,8 @@ class _Fit:
         below = int(rows["hash"][:SAMPLE][-1])
         work = partition_rows(rows[shards.by_shard(rows)], self._dispatcher)
         sums = self._gather("Summing covariances", (messages.Sum(self._store, recipe, where, below) for where in work))
-        [solved] = self._dispatcher.gather(
-            "Fitting PCA", [messages.Solve(self._store, recipe, [ref.key for ref in sums])]
-        )
+        request = messages.Solve(self._store, recipe, [ref.key for ref in sums], self._dispatcher.slots("reduce"))
+        [solved] = self._dispatcher.gather("Fitting PCA", [request])
         self._scratch.add(solved.projection.key)
         return solved
 
@@ -190,7 +189,8 @@ class _Fit:
         parts = self._gather(
             "Describing", (messages.Describe(self._store, recipe, projection, where) for where in work)
         )
-        request = messages.Train(self._store, projection, [ref.key for ref in parts], labels[chosen].tolist(), names)
+        keys, threads = [ref.key for ref in parts], self._dispatcher.slots("reduce")
+        request = messages.Train(self._store, projection, keys, labels[chosen].tolist(), names, threads)
         [training] = self._dispatcher.gather("Training the SVM", [request])
         self._scratch.add(training.classifier.key)
         summary = {

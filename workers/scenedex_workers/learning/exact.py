@@ -8,6 +8,7 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.learning.classifier import Tables
 from scenedex_workers.learning.intersection import gram
 from scenedex_workers.learning.problem import Problem, Setting
+from scenedex_workers.learning.threads import in_parallel
 
 _SEGMENTS = 24  # Straight pieces in each dimension's table.
 _FEWEST_SEGMENTS = 8  # However many classes there are.
@@ -32,7 +33,7 @@ class ExactSolver:
         affordable = _TABLE_VALUES // (self._values.shape[1] * problem.classes)
         knots = np.linspace(0, 1, 1 + int(np.clip(affordable, _FEWEST_SEGMENTS, _SEGMENTS)))
         top, weights = (problem.top * problem.scale).astype(np.float32), coefficients.astype(np.float32)
-        heights = np.stack([np.minimum(self._values, top * float(knot)).T @ weights for knot in knots], axis=1)
+        heights = np.stack(in_parallel(lambda knot: np.minimum(self._values, top * float(knot)).T @ weights, knots), 1)
         heights[problem.adjustable] *= setting.weight
         return Tables(top=problem.top, heights=heights, bias=bias)
 
@@ -49,5 +50,7 @@ class ExactSolver:
 
     def _kernel(self, rows: Array, columns: Array, setting: Setting) -> Array:
         part = np.ix_(rows, columns)
-        matrix: Array = self._fixed[part] + setting.weight * self._adjustable[part]
+        matrix: Array = self._adjustable[part]
+        matrix *= setting.weight
+        matrix += self._fixed[part]
         return matrix

@@ -5,7 +5,7 @@ Each image is multiplied on its own, so its result does not depend on which othe
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy import float32
@@ -14,6 +14,7 @@ from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.fisher import Vocabulary
 from scenedex_workers.learning.layouts import LAYOUTS, Part
 from scenedex_workers.learning.sampling import SAMPLE
+from scenedex_workers.learning.threads import in_parallel
 
 _CLIP = 2.75  # Standard deviations on each side of the mean that a descriptor's byte spans.
 _VECTOR = 128  # Values in a search vector.
@@ -21,6 +22,7 @@ _DEEP_VECTOR = 256  # The same for an embedding.
 _WHITENING = 0.2  # Each search axis is divided by its variance to this power. 0.5 would whiten fully.
 _GAP_SAMPLE = 500  # Images among which the usual gap is measured.
 _CHUNK = 32  # Images at a time.
+_BAND = 256  # Rows of a matrix product that one thread takes.
 
 
 def moments(layout: str, blocks: Blocks) -> Blocks:
@@ -56,7 +58,7 @@ class Projection:
                 f"words.{field.name}": getattr(vocabulary, field.name).astype(float32) for field in fields(vocabulary)
             }
         reducing = cls(layout, arrays)
-        values = [np.vstack(pieces) for pieces in zip(*map(reducing._reduced, _chunks(sample)), strict=True)]
+        values = [np.vstack(pieces) for pieces in zip(*in_parallel(reducing._reduced, _chunks(sample)), strict=True)]
         scaling = [reducing._scaling(part, columns) for part, columns in zip(parts, values, strict=True)]
         scaled = cls(layout, arrays | {name: np.concatenate([each[name] for each in scaling]) for name in scaling[0]})
         descriptors = scaled._quantised(values)
@@ -79,7 +81,7 @@ class Projection:
 
     def descriptors(self, blocks: Blocks) -> Array:
         """(n, dimensions) uint8. The SVM's kernel weighs them by `arrays["weights"]`."""
-        return np.vstack([self._quantised(self._reduced(chunk)) for chunk in _chunks(blocks)])
+        return np.vstack(in_parallel(lambda chunk: self._quantised(self._reduced(chunk)), _chunks(blocks)))
 
     def vectors(self, blocks: Blocks) -> Array:
         """Unit float32 vectors to rank by."""
@@ -184,8 +186,14 @@ def _leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
     """Subspace iteration. Axes that the rows leave open stay random, which still tells later images apart."""
     axes = np.random.default_rng(0).normal(size=(rows.shape[1], min(count + 16, rows.shape[1]))).astype(float32)
     ridge = 1e-6 * float(np.square(rows).sum()) + 1e-9
+    bands = [rows[start : start + _BAND] for start in range(0, len(rows), _BAND)]
     for _ in range(3):
-        axes = np.linalg.qr(rows.T @ (rows @ axes) + ridge * axes)[0]
+        axes = np.linalg.qr(sum(in_parallel(partial(_scattered, axes), bands)) + ridge * axes)[0]
     along = (rows @ axes).astype(float)
     variances, turn = np.linalg.eigh(along.T @ along / len(rows))
     return axes @ turn[:, : -count - 1 : -1], np.maximum(variances[: -count - 1 : -1], 0)
+
+
+def _scattered(axes: Array, rows: Array) -> Array:
+    product: Array = rows.T @ (rows @ axes)
+    return product

@@ -1,6 +1,9 @@
 """Training the HIK SVM: choose the solver, choose its settings by cross-validation, and calibrate."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,6 +16,7 @@ from scenedex_workers.learning.linear import LinearSolver
 from scenedex_workers.learning.problem import Problem, Setting
 from scenedex_workers.learning.projection import Projection
 from scenedex_workers.learning.sampling import balanced_sample, rank_in_class
+from scenedex_workers.learning.threads import results_of
 
 _COSTS = (4.0, 1.0, 16.0)  # The SVM's C. The first wins a tie, and stands in where nothing can be held out.
 _WEIGHTS = (0.3, 3.0)  # Factors on the adjustable parts' weight, which are tried besides 1.
@@ -44,12 +48,13 @@ def train(problem: Problem, *, cost: float | None = None, solver: str = "auto") 
     if count > (enough := max(_IMAGES_TO_CHOOSE_ON[solver], 2 * folds * problem.classes)):
         smaller = problem.subset(balanced_sample(problem.labels, enough))
         setting, _ = _choose(kind(smaller), smaller, costs, folds)
-        scores = _cross_validate(machine, problem.labels, setting, folds)
+        raw, *parts = results_of([partial(machine.tables, setting), *_folds(machine, problem.labels, setting, folds)])
+        scores = _joined(problem, parts)
     else:
         setting, scores = _choose(machine, problem, costs, folds)
+        raw = machine.tables(setting)
     tested = ~np.isnan(scores[:, 0])
     sharpness, offsets = _calibrate(scores[tested], problem.labels[tested], np.bincount(problem.labels))
-    raw = machine.tables(setting)
     alone = np.flatnonzero(~tested)
     if len(alone) and len(np.unique(problem.labels[tested])) > 1:
         # What the other classes make of each class's only image, whose label may be a slip of the keyboard.
@@ -74,7 +79,7 @@ def _choose(
 
     def best_after(settings: list[Setting]) -> Setting:
         for setting in settings:
-            scores = _cross_validate(machine, problem.labels, setting, folds)
+            scores = _joined(problem, results_of(_folds(machine, problem.labels, setting, folds)))
             tested = ~np.isnan(scores[:, 0])
             labels = problem.labels[tested]
             sharpness, offsets = _calibrate(scores[tested], labels, np.bincount(problem.labels))
@@ -88,13 +93,25 @@ def _choose(
     return best, tried[best][1]
 
 
-def _cross_validate(machine: ExactSolver | LinearSolver, labels: Array, setting: Setting, folds: int) -> Array:
-    """Each row's scores from a model that did not see it. A class's only image is never held out."""
-    fold = np.where(np.bincount(labels)[labels] > 1, (rank_in_class(labels) + labels) % folds, -1)
-    scores = np.full((len(labels), labels.max() + 1), np.nan, np.float32)
-    for number in np.unique(fold[fold >= 0]):
+def _folds(machine: ExactSolver | LinearSolver, labels: Array, setting: Setting, count: int) -> list[Callable[[], Any]]:
+    """Calls that each give some rows, and their scores from a model that did not see them.
+
+    A class's only image is never held out.
+    """
+    fold = np.where(np.bincount(labels)[labels] > 1, (rank_in_class(labels) + labels) % count, -1)
+
+    def hold_out(number: int) -> tuple[Array, Array]:
         test = np.flatnonzero(fold == number)
-        scores[test] = machine.held_out_scores(np.flatnonzero(fold != number), test, setting)
+        return test, machine.held_out_scores(np.flatnonzero(fold != number), test, setting)
+
+    return [partial(hold_out, number) for number in np.unique(fold[fold >= 0])]
+
+
+def _joined(problem: Problem, folds: Iterable[tuple[Array, Array]]) -> Array:
+    """Each row's held-out scores, or NaN."""
+    scores = np.full((len(problem.labels), problem.labels.max() + 1), np.nan, np.float32)
+    for rows, found in folds:
+        scores[rows] = found
     return scores
 
 

@@ -91,6 +91,7 @@ class Solve(Request[Solved]):
     handler = "reduce.solve"
     recipe: Recipe
     sums: list[str]
+    threads: int
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,7 @@ class Train(Request[Training]):
     descriptors: list[str]
     labels: list[int]
     names: list[str]
+    threads: int
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from scenedex_workers.arrays import Blocks
 from scenedex_workers.extract.families import by_block
 from scenedex_workers.learning.familiarity import Familiarity, variety
 from scenedex_workers.learning.projection import Projection, moments
+from scenedex_workers.learning.threads import using_threads
 from scenedex_workers.search import segments
 from scenedex_workers.search.results import BestGuess
 from scenedex_workers.tasks import messages
@@ -39,7 +40,9 @@ def solve(request: messages.Solve, objects: Objects) -> messages.Solved:
         pieces.append(table)
     sample = columns.concatenate(pieces)
     # In order of content, so that the model does not depend on how the images fell into shards.
-    projection = Projection.fit(request.recipe.features, by_block(sums), columns.take(sample, sample["hash"].argsort()))
+    sample = columns.take(sample, sample["hash"].argsort())
+    with using_threads(request.threads):
+        projection = Projection.fit(request.recipe.features, by_block(sums), sample)
     return messages.Solved(models.save_projection(objects, projection), projection.dimensions)
 
 
@@ -86,7 +89,8 @@ def train_classifier(request: messages.Train, objects: Objects) -> messages.Trai
         part = objects.open(key).column("descriptor")
         descriptors[places[: len(part)]], places = part, places[len(part) :]
     labels = np.array(request.labels)[order]
-    trained = train_on(projection, descriptors, labels)
+    with using_threads(request.threads):
+        trained = train_on(projection, descriptors, labels)
     familiarity = Familiarity.fit(descriptors, varieties[order], labels, projection.arrays)
     review = {
         "hash": hashes[order],

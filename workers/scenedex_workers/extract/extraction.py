@@ -28,9 +28,9 @@ class Extraction:
 
     def add_file(self, data: bytes, name: str) -> None:
         """Decode and add a query. Any error names the file."""
-        rgb = decode_named(data, name).rgb
+        picture = decode_named(data, name)
         try:
-            self.add(rgb)
+            self.add(picture.rgb, Views(picture.rgb, picture.in_detail))
         except Exception as error:
             raise UnreadableImageError(f"{name}: {feature_fault(error)}") from error
 

@@ -56,7 +56,7 @@ def _corners(views: Views, recipe: Recipe) -> Blocks:
 
     if isinstance(recipe.corners, str):
         return {"points": quick_corners(views.small)}
-    return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.rgb, recipe.corners)}
+    return {"points": corners(views.small if recipe.corners.working_size == SIDE else views.detailed, recipe.corners)}
 
 
 def _keypoints(views: Views, _: Recipe) -> Blocks:
@@ -118,7 +118,7 @@ FAMILIES = {
         stored_by=("deep",),
         describes=("deep",),
         prepare=_embedder,
-        compute=lambda views, recipe: {"embedding": _embedder(recipe).crop(views.rgb)},
+        compute=lambda views, recipe: {"embedding": _embedder(recipe).crop(views.detailed)},
         join=lambda crops, recipe: _embedder(recipe).embed(crops),  # The model runs on whole batches.
     ),
 }

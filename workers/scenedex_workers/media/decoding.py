@@ -5,10 +5,10 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 import pillow_heif
@@ -16,7 +16,6 @@ import simplejpeg
 from PIL import (
     ExifTags,
     Image,
-    ImageCms,
     JpegImagePlugin,
     PngImagePlugin,
     TiffImagePlugin,
@@ -29,7 +28,12 @@ from scenedex_workers import limits
 from scenedex_workers.arrays import Array
 from scenedex_workers.media import rasters
 from scenedex_workers.media.formats import FORMATS, JPEG, JPEG_XL, TIFF, Format
+from scenedex_workers.media.heif_items import check_coded_data, read_primary
+from scenedex_workers.media.heif_thumbnails import checked_thumbnail
 from scenedex_workers.media.jpeg_endings import decode_cut_short, lacks_end
+from scenedex_workers.media.jpeg_scans import without_luma_detail
+from scenedex_workers.media.profiles import image_in_srgb, in_srgb
+from scenedex_workers.media.quick_pixels import quick_pixels
 from scenedex_workers.media.samples import HLG, PQ, eight_bits, tone_mapped
 from scenedex_workers.vision.planes import Turn, reduction
 from scenedex_workers.vision.resizing import SIDE
@@ -57,6 +61,7 @@ class Picture:
     `original` is the file as Pillow has opened it, for its metadata. `alpha` is the (H, W) opacity of a file that has
     one; `rgb` shows such a file on white. At the features' size, a nearly white one is on dark grey.
     Unless it `is_whole`, the file may have bands, frames or metadata that `original` lacks.
+    Where `rgb` is the file's own thumbnail, `in_detail` decodes the picture itself, for what needs over 256 pixels.
     """
 
     rgb: Array
@@ -66,6 +71,7 @@ class Picture:
     original: Image.Image
     alpha: Array | None = None
     is_whole: bool = True
+    in_detail: Callable[[], Array] | None = None
 
 
 def decode(data: bytes, *, most_pixels: int | None = None) -> Picture:
@@ -129,14 +135,42 @@ def _decode(data: bytes, most_pixels: int | None) -> Picture:
         return _from_raster(rasters.read_tiff(data), TIFF, most_pixels)
     format = _BY_PILLOW[image.format or ""]
     has_wide_samples = image.mode == "RGB" and bool(image.tile) and "RGB;16" in str(image.tile[0].args)
-    image.load()
     if has_wide_samples and not any(any(image.histogram()[band + 64 : band + 256]) for band in (0, 256, 512)):
         # Pillow keeps the high byte only, where 12-bit data is nearly black.
         raster = (rasters.read_tiff if format is TIFF else rasters.read_png)(data)
         return replace(_from_raster(raster, format, most_pixels), original=image, is_whole=True)
+    if image.format in ("HEIF", "AVIF"):
+        return _heif(data, image, format, most_pixels)
+    if (pixels := quick_pixels(data, image, keep_alpha=most_pixels is not None)) is None:
+        image.load()
+    return _loaded(image, format, most_pixels, pixels=pixels)
+
+
+def _heif(data: bytes, image: Image.Image, format: Format, most_pixels: int | None) -> Picture:
+    if primary := read_primary(data):
+        check_coded_data(primary)
+    thumbnail = checked_thumbnail(primary, image) if primary and most_pixels is None else None
+    if thumbnail is None:
+        return _whole_heif(data, image, format, most_pixels)
+    rgb = _in_standard_range(_srgb(thumbnail, image), image, data)
+    picture = _upright(rgb, image, format, exif_turn(image), image.size)
+    return replace(picture, in_detail=partial(_in_detail, data, format))
+
+
+def _in_detail(data: bytes, format: Format) -> Array:
+    with _naming_the_cause():
+        return _whole_heif(data, Image.open(io.BytesIO(data), formats=[format.pillow]), format, None).rgb
+
+
+def _whole_heif(data: bytes, image: Image.Image, format: Format, most_pixels: int | None) -> Picture:
+    image.load()
     picture = _loaded(image, format, most_pixels)
+    return replace(picture, rgb=_in_standard_range(picture.rgb, image, data))
+
+
+def _in_standard_range(rgb: Array, image: Image.Image, data: bytes) -> Array:
     transfer, primaries = _coding(image, data)
-    return replace(picture, rgb=tone_mapped(picture.rgb, transfer, primaries)) if transfer in (PQ, HLG) else picture
+    return tone_mapped(rgb, transfer, primaries) if transfer in (PQ, HLG) else rgb
 
 
 def _has_more_bands(image: Image.Image) -> bool:
@@ -163,8 +197,15 @@ def _from_raster(raster: rasters.Raster, format: Format, most_pixels: int | None
     return replace(_loaded(raster.image, format, most_pixels, _turn(raster.orientation)), is_whole=False)
 
 
-def _loaded(image: Image.Image, format: Format, most_pixels: int | None, turn: Turn | None = None) -> Picture:
-    pixels, turn = _reduced(_eight_bit_mode(image), most_pixels), turn or exif_turn(image)
+def _loaded(
+    image: Image.Image,
+    format: Format,
+    most_pixels: int | None,
+    turn: Turn | None = None,
+    pixels: Image.Image | None = None,
+) -> Picture:
+    """From the image's own pixels, unless they were decoded apart from it."""
+    pixels, turn = _reduced(pixels or _eight_bit_mode(image), most_pixels), turn or exif_turn(image)
     alpha = turn.apply(np.asarray(pixels.getchannel("A"))) if pixels.mode in ("RGBA", "LA") else None
     ground = _ground(pixels) if alpha is not None and most_pixels is None else "white"
     return _upright(_srgb(pixels, image, ground), image, format, turn, image.size, alpha)
@@ -180,9 +221,11 @@ def _jpeg(data: bytes, most_pixels: int | None) -> Picture:
         factor = reduction(size, most_pixels)
         image.draft(None, (max(size[0] // factor, 1), max(size[1] // factor, 1)))
     pixels: Image.Image | Array = image
+    is_eighth = 8 * (image.width - 1) < size[0] and 8 * (image.height - 1) < size[1] and min(image.size) > 1
+    needed = without_luma_detail(data, image) if is_eighth and image.info.get("progressive") else data
     try:
         # Unlike Pillow, this notices scan data that ends early, which would leave the picture half grey.
-        rgb = simplejpeg.decode_jpeg(data, min_width=image.width, min_height=image.height, strict=True)
+        rgb = simplejpeg.decode_jpeg(needed, min_width=image.width, min_height=image.height, strict=True)
         pixels = image if image.mode == "CMYK" else rgb
     except ValueError as error:
         if "premature end" in str(error).lower() or lacks_end(data):
@@ -207,14 +250,12 @@ def _reduced(image: Image.Image, most_pixels: int | None) -> Image.Image:
 
 def _srgb(pixels: Image.Image | Array, original: Image.Image, ground: str = "white") -> Array:
     """Apply the colour profile, and put transparent parts on a ground."""
-    mode = pixels.mode if isinstance(pixels, Image.Image) else "RGB"
-    transform = _to_srgb(original.info.get("icc_profile") or b"", mode)
+    profile = original.info.get("icc_profile") or b""
     if not isinstance(pixels, Image.Image):
-        if transform is None:
-            return pixels
-        pixels = Image.fromarray(pixels)
-    if transform is not None:
-        pixels = transform.point(pixels)
+        return in_srgb(pixels, profile)
+    if pixels.mode == "RGB":
+        return in_srgb(np.asarray(pixels), profile)
+    pixels = image_in_srgb(pixels, profile)
     if pixels.mode in ("RGBA", "LA"):
         pixels = Image.alpha_composite(Image.new("RGBA", pixels.size, ground), pixels.convert("RGBA"))
     return np.asarray(pixels.convert("RGB"))
@@ -227,18 +268,6 @@ def _ground(pixels: Image.Image) -> str:
     # A white page with round corners is nearly opaque, and stays on white.
     is_shape = 0 < opacity < 0.95 * 255 * alpha.size
     return "#404040" if is_shape and alpha.sum(where=levels >= _LIGHT) >= _MOSTLY * opacity else "white"
-
-
-@lru_cache(maxsize=8)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    if profile and mode in ("RGB", "RGBA", "CMYK"):
-        with suppress(ImageCms.PyCMSError, OSError, TypeError):  # Good pixels outlive a bad profile.
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            if not (source.profile.profile_description or "").startswith("sRGB IEC61966"):
-                return ImageCms.buildTransform(
-                    source, ImageCms.createProfile("sRGB"), mode, mode.replace("CMYK", "RGB")
-                )
-    return None
 
 
 def exif_turn(original: Image.Image) -> Turn:

@@ -14,6 +14,8 @@ class Format:
     signature: bytes
 
 
+BLANK_SECTOR = bytes(512)  # What a failed disk or a stopped download leaves in a file.
+
 JPEG = Format(name="JPEG", pillow="", extensions="jpg jpeg jpe jfif mpo", signature=rb"\xff\xd8\xff")
 JPEG_XL = Format(name="JPEG XL", pillow="", extensions="jxl", signature=rb"\xff\x0a|\0\0\0\x0cJXL ")
 TIFF = Format(name="TIFF", pillow="TIFF", extensions="tif tiff", signature=rb"II[*+]\0|MM\0[*+]")

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from PIL import Image
 from scenedex_storage.errors import UnreadableImageError
 from scenedex_workers import limits
 from scenedex_workers.arrays import Array
+from scenedex_workers.media.boxes import first_boxes
 from scenedex_workers.media.samples import eight_bits
 
 NO_DATA_TAG = 42113  # GDAL's.
@@ -54,13 +54,13 @@ def read_jpeg_xl(data: bytes) -> Raster:
     """The first frame, which the library turns upright."""
     import imagecodecs
 
-    boxes = dict(_first_boxes(data)) if data.startswith(b"\0") else {b"jxlc": data[:16]}
+    boxes = first_boxes(data) if data.startswith(b"\0") else {b"jxlc": memoryview(data)}
     limits.check_pixels(*_jxl_size(boxes.get(b"jxlc") or boxes[b"jxlp"][4:]))
     samples = imagecodecs.jpegxl_decode(data, index=0, numthreads=1)
     samples = samples.reshape(*samples.shape[:2], -1)
     image = _image(samples, has_alpha=samples.shape[2] in (2, 4))
     if exif := boxes.get(b"Exif"):
-        image.info["exif"] = exif[4 + int.from_bytes(exif[:4]) :]
+        image.info["exif"] = bytes(exif[4 + int.from_bytes(exif[:4]) :])
     return Raster(image)
 
 
@@ -79,21 +79,7 @@ def _image(samples: Array, *, has_alpha: bool, no_data: float | None = None) -> 
     return image
 
 
-def _first_boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The first box of each type in a JPEG XL container."""
-    start, seen = 0, set()
-    while start + 8 <= len(data):
-        size, kind, header = int.from_bytes(data[start : start + 4]), data[start + 4 : start + 8], 8
-        if size == 1:
-            size, header = int.from_bytes(data[start + 8 : start + 16]), 16
-        size = max(size or len(data), header)
-        if kind not in seen:
-            seen.add(kind)
-            yield kind, data[start + header : start + size]
-        start += size
-
-
-def _jxl_size(stream: bytes) -> tuple[int, int]:
+def _jxl_size(stream: memoryview) -> tuple[int, int]:
     """The width and height that open a codestream. The library tells them only after decoding."""
     bits = iter(np.unpackbits(np.frombuffer(stream[2:16], np.uint8), bitorder="little").tolist())
 

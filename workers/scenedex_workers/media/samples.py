@@ -45,6 +45,11 @@ def tone_mapped(rgb: Array, transfer: int, primaries: int) -> Array:
     light = _linear(np.arange(256) / 255, transfer).astype(np.float32)[rgb]
     light = np.maximum(cv2.transform(light, _TO_SRGB.get(primaries, np.eye(3))), 0)
     light = np.minimum(light, _KNEE) + (1 - _KNEE) * np.tanh(np.maximum(light - _KNEE, 0) / (1 - _KNEE))
+    return srgb_levels(light)
+
+
+def srgb_levels(light: Array) -> Array:
+    """The uint8 levels for linear light from 0 to 1."""
     encoded = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
     return np.asarray(np.rint(255 * encoded), np.uint8)
 

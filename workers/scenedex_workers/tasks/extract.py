@@ -76,7 +76,7 @@ def _describe(request: Extract, objects: Objects, known: Table) -> tuple[list[Ex
             picture = decode(data)
             measures = measure(picture)
             reset_deadline(request.seconds)  # The first image also compiles the kernels.
-            views = Views(picture.rgb)
+            views = Views(picture.rgb, picture.in_detail)
             measures |= measure_pixels(views)
             extraction.add(picture.rgb, views)
             images.append(Extracted(*content_hash(data), picture.width, picture.height, measures))

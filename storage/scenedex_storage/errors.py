@@ -56,6 +56,14 @@ class MissingObjectError(ScenedexError):
 class DamagedObjectError(ScenedexError):
     """An object's bytes are not those that were written."""
 
+    @classmethod
+    def of(cls, key: str) -> DamagedObjectError:
+        return cls(f"the object {key} is damaged; run `scenedex verify --repair`")
+
+
+class DamagedCopyError(DamagedObjectError):
+    """A local copy of an object was damaged, and has been dropped. The next reader fetches it again."""
+
 
 class DamagedLogError(ScenedexError):
     """A log entry is damaged or missing, so what the collection holds is unknown."""

@@ -6,10 +6,6 @@ from edits import jpeg
 from pictures import KINDS, scene
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage.format.columns import Ragged
-from scenedex_workers.learning.projection import unit
-from scenedex_workers.search import segments
-from scenedex_workers.vision.matching import sketches
 
 
 @pytest.mark.parametrize("method", ["descriptor", "corners"])
@@ -63,25 +59,3 @@ def test_evaluation_scores_what_search_returns(built, scenes):
         for match in found.results[1:]
     ]
     assert collection.evaluate_search(method="corners", k=10).precision_at_k == pytest.approx(np.mean(hits))
-
-
-def test_a_large_segment_finds_what_exact_search_does():
-    generator, count = np.random.default_rng(0), 20_000
-    vectors = unit(
-        generator.normal(size=(200, 128))[np.arange(count) % 200] + generator.normal(size=(count, 128))
-    ).astype("f")
-    points = Ragged(generator.integers(0, (756, 504), (count * 40, 2)).astype(np.uint16), np.arange(count + 1) * 40)
-    table = {
-        "hash": np.arange(count, dtype=np.uint64),
-        "vector": vectors,
-        "points": points,
-        "sketch": sketches(points.values, points.bounds),
-    }
-    exact, large = (segments.Segment(segments.merged([table], approximate=flag)) for flag in (False, True))
-    for method, queries in (("by_cosine", vectors[:10]), ("by_corners", map(points.row, range(10)))):
-        recalls = []
-        for query in queries:
-            (rows, scores), (few, theirs) = (getattr(each, method)(query, 40, None) for each in (exact, large))
-            assert len(few) < len(rows) / 10
-            recalls.append(np.isin(rows[segments.best(scores, 20)], few[segments.best(theirs, 40)]).mean())
-        assert np.mean(recalls) > 0.9

@@ -1,13 +1,12 @@
 """Each kind of object is cut, flipped, zeroed or deleted: answers are right or refused, and repairs lose nothing."""
 
-import json
 import shutil
 from functools import partial
 
 import numpy as np
 import pytest
 from edits import jpeg
-from faults import InProcess
+from faults import InProcess, flip_column, flipped
 from pictures import scene, write_scenes
 from product import follow, held, ranking, run, upload
 
@@ -24,18 +23,6 @@ HARMS = {
 }
 KINDS = ("marker", "head", "covered entry", "entry", "last entry", "checkpoint")
 KINDS += ("shard", "segment", "corner index", "projection", "classifier")
-
-
-def flipped(data, at):
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
-
-
-def flip_column(file, name):
-    """Flip a bit in the middle of the first column whose name starts so."""
-    data = file.read_bytes()
-    start = 24 + int.from_bytes(data[8:16], "little")
-    column = next(value for key, value in json.loads(data[24:start])["columns"].items() if key.startswith(name))
-    file.write_bytes(flipped(data, start + column["offset"] + column["length"] // 2))
 
 
 @pytest.fixture(autouse=True)

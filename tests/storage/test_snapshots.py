@@ -68,7 +68,7 @@ def test_searches_run_side_by_side_and_hold_up_nothing(store, monkeypatch):
 
 def test_jobs_share_the_servers_catalog(store, monkeypatch):
     opened, load = [], Log.__init__
-    monkeypatch.setattr(Log, "__init__", lambda log, objects: opened.append(load(log, objects)))
+    monkeypatch.setattr(Log, "__init__", lambda log, objects, **options: opened.append(load(log, objects, **options)))
     collection = Collection(store)
     collection.status()
     jobs = Jobs(collection, collection._workspace.objects(), [], Guesses())

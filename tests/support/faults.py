@@ -1,5 +1,6 @@
 """Failures on purpose: in a store's calls, and of a cluster's processes."""
 
+import json
 import os
 import signal
 import time
@@ -115,3 +116,15 @@ def disturbed(part, arguments, log, worker, redis, minio):
         assert command.process.wait(240) == 0, command.output
     assert wait_until(broker.workers)
     return resumed
+
+
+def flipped(data, at):
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+def flip_column(file, name):
+    """Flip a bit in the middle of the first column whose name starts so."""
+    data = file.read_bytes()
+    start = 24 + int.from_bytes(data[8:16], "little")
+    column = next(value for key, value in json.loads(data[24:start])["columns"].items() if key.startswith(name))
+    file.write_bytes(flipped(data, start + column["offset"] + column["length"] // 2))

@@ -246,6 +246,14 @@ def estimated_share(first, second):
     return matched / max(len(first) + len(second), 1)
 
 
+def estimated_pairs(query, other):
+    """Each corner of `other` is taken to have as many partners as the middles of its cells have, in 16 levels."""
+    middles = np.array([(column, row) for row in range(26) for column in range(39)]) + 0.5
+    counts = (abs((middles * (756, 504) / (39, 26)).astype(int)[:, None] - query) <= 20).all(axis=2).sum(axis=1)
+    step = max(counts.max() / 15, 1)
+    return len(other) * (np.rint(counts / step) * step)[sketch(other)[0]].mean() if len(other) else 0
+
+
 def table_scores(tables, values):
     scores = np.tile(tables.bias, (len(values), 1))
     for column, top, heights in zip(values.T, tables.top, tables.heights, strict=True):

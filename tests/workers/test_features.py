@@ -153,5 +153,7 @@ def test_sketches_and_their_estimates_equal_the_oracle():
     for points, sketch in zip(sets, sketches, strict=True):
         bits = np.unpackbits(sketch.view(np.uint8), bitorder="little").reshape(2, -1)
         assert np.array_equal(bits, np.pad(oracles.sketch(points), [(0, 0), (0, 10)]))
-        estimates = matching.estimated_shares(sketch, len(points), sketches, stored.bounds)
+        estimates = matching.estimated_shares(points, sketches, stored.bounds)
         np.testing.assert_allclose(estimates, [oracles.estimated_share(points, other) for other in sets], rtol=1e-5)
+        estimates = matching.estimated_pairs(points, sketches, stored.bounds)
+        np.testing.assert_allclose(estimates, [oracles.estimated_pairs(points, other) for other in sets], rtol=1e-5)

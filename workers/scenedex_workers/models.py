@@ -38,8 +38,8 @@ def save_projection(objects: Objects, projection: Projection) -> Ref:
 
 
 def load_projection(objects: Objects, key: str) -> Projection:
-    def parse(packed: Bundle, table: Blocks) -> Projection:
-        return Projection(packed.meta(str), _with_precision(table, np.float32))
+    def parse(packed: Bundle) -> Projection:
+        return Projection(packed.meta(str), _with_precision(packed.table(), np.float32))
 
     return objects.cache.get([key], parse)[0]
 
@@ -56,7 +56,8 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
 
 
 def load_classifier(objects: Objects, key: str) -> Classifier:
-    def parse(packed: Bundle, table: Blocks) -> Classifier:
+    def parse(packed: Bundle) -> Classifier:
+        table = packed.table()
         learned = {name.removeprefix(_FAMILIARITY): table[name] for name in table if name.startswith(_FAMILIARITY)}
         tables = Tables(table["top"], np.asarray(table["heights"], np.float32), table["bias"])
         return Classifier(packed.meta(list[str]), tables, Familiarity(learned) if learned else None)

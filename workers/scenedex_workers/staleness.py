@@ -1,5 +1,6 @@
 """Whether the published projection and classifier still suit the collection."""
 
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -36,9 +37,7 @@ def is_classifier_stale(catalog: Catalog) -> bool:
     if catalog not in _stale:
         record = catalog.require_classifier()[1]
         # Images that lose their blocks to damage are no reason to train again, on fewer.
-        _stale[catalog] = _is_format_1(record.recipe) or not any(
-            record.labels_digest == catalog.labels_digest(images(catalog)) for images in (Catalog.labelled, trainable)
-        )
+        _stale[catalog] = _is_format_1(record.recipe) or record.labels_digest not in _labels_digests(catalog)
     return _stale[catalog]
 
 
@@ -50,6 +49,13 @@ def trainable(catalog: Catalog) -> Array:
 def has_two_labels(catalog: Catalog, positions: Array) -> bool:
     labels = catalog.labels[positions]
     return bool((labels != labels[:1]).any())
+
+
+def _labels_digests(catalog: Catalog) -> Iterator[int]:
+    """Of the labelled images, and then of the trainable ones if they are fewer."""
+    yield catalog.labels_digest(labelled := catalog.labelled())
+    if len(images := trainable(catalog)) < len(labelled):
+        yield catalog.labels_digest(images)
 
 
 def _is_format_1(recipe: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scenedex.dispatch.loop import Dispatcher, Timeouts
 from scenedex.dispatch.scratch import discard
-from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, merge_groups, partition_rows
+from scenedex.model.index import EXACT_UP_TO, catch_up, distinct_contents, largest, merge_groups, partition_rows
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord
 from scenedex_storage.catalog.log import Log
@@ -166,7 +166,10 @@ class _Fit:
         work = partition_rows(rows[shards.by_shard(rows)], self._dispatcher)
         parts = self._gather("Projecting", (messages.Project(self._store, recipe, projection, where) for where in work))
         groups = [[ref.key for ref in group] for group in merge_groups(parts)]
-        merged = self._gather("Indexing", (messages.Merge(self._store, keys, images > EXACT_UP_TO) for keys in groups))
+        merged: list[Ref] = []
+        for some in (groups[:1], groups[1:]):  # The first learns the centres, which the others share.
+            merges = [messages.Merge(self._store, keys, images > EXACT_UP_TO, peers=largest(merged)) for keys in some]
+            merged += self._gather("Indexing", merges)
         taken = {key for keys in groups for key in keys}
         return merged + [ref for ref in parts if ref.key not in taken]
 

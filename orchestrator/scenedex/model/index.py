@@ -16,9 +16,10 @@ from scenedex_storage.format.objects import Ref
 from scenedex_workers.extract.recipe import Recipe
 from scenedex_workers.tasks import messages
 
-EXACT_UP_TO = 150_000  # Images. A larger collection's segments get a Faiss index.
+EXACT_UP_TO = 150_000  # Images. A larger collection's segments get lists.
 _LARGEST = 200_000  # Rows in a segment, which bounds the memory of a merge.
 _CROWD = 16
+_PEERS = 8
 _MOST_PER_TASK = 4096
 _FEWEST_PER_TASK = 32
 
@@ -41,6 +42,11 @@ def merge_groups(segments: Sequence[Ref]) -> list[list[Ref]]:
     while len(small) > 1 and small[-1].rows > 4 * sum(ref.rows for ref in small[:-1]) + _MOST_PER_TASK:
         small.pop()
     return [group for group in packed(small, _LARGEST) if len(group) > 1]
+
+
+def largest(segments: Sequence[Ref]) -> tuple[str, ...]:
+    """The keys of a few large segments, whose centres a new one can share."""
+    return tuple(ref.key for ref in sorted(segments, key=lambda ref: (-ref.rows, ref.key))[:_PEERS])
 
 
 def packed(refs: Sequence[Ref], most: int) -> list[list[Ref]]:
@@ -105,7 +111,8 @@ class Merger:
         catalog = self._log.catalog
         for group in groups:
             keys = [ref.key for ref in group]
-            request = kind(self._log.objects.address, keys, len(catalog.positions()) > EXACT_UP_TO, purge)
+            peers = [ref for ref in self._published() if ref not in group]
+            request = kind(self._log.objects.address, keys, catalog.count() > EXACT_UP_TO, purge, largest(peers))
             self._dispatcher.add(
                 Task(request, partial(self._done, catalog.require_model().projection, keys), self._failed)
             )

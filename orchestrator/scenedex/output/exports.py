@@ -24,6 +24,7 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import ScenedexError, UsageError
 from scenedex_storage.format.columns import Array
 from scenedex_workers.search.methods import METHODS
+from scenedex_workers.search.passing import Passing
 
 _TABLE = (".csv", ".parquet")
 SUFFIXES = {
@@ -185,7 +186,7 @@ def write_corners(file: Location, log: Log, filter: Filter, watcher: Watcher, ma
 
     catalog = log.catalog
     index = Searcher(log.objects, catalog).index
-    passing = filter.mask(catalog) if filter else None
+    passing = Passing(filter.mask(catalog)) if filter else None
     positions = filter.positions(catalog).tolist()
     if matches and len(positions) > _MATCHED_IMAGES:
         raise UsageError(

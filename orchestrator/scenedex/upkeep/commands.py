@@ -21,7 +21,7 @@ def verify(workspace: Workspace, *, repair: bool) -> VerifyReport:
         marker.rewrite(workspace.store)
         workspace.objects().identify()
     try:
-        log = Log(workspace.objects())  # What this process remembers says nothing of what is stored.
+        log = Log(workspace.objects(), thorough=True)  # What this process remembers says nothing of what is stored.
     except DamagedLogError as error:
         workspace.watcher.tell(str(error))
         return VerifyReport(False, 1, [error.key], 0, remaining=[error.key])

@@ -92,9 +92,9 @@ def status(workspace: Workspace, failures: int | None) -> Status:
     recipe, model = Recipe.of(catalog.recipe), catalog.model
     serving = Recipe.of(model.recipe).network if model else None
     return Status(
-        images=len(catalog.positions()),
+        images=catalog.count(),
         labels=catalog.label_counts(),
-        splits=catalog.text_counts(catalog.attribute("split", catalog.positions())),
+        splits=catalog.text_counts(catalog.attribute("split") * catalog.are_images(slice(None))),
         failed=len(failed) - len(named) + len(remaining),
         features=recipe.features,
         network=recipe.network.name if recipe.network else None,

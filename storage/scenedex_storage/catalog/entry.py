@@ -128,23 +128,29 @@ class Entry:
     format: int = 2
 
     def pack(self, texts: Texts) -> bytes:
+        table, meta = self.stored(texts)
+        return bundle.pack(table, meta, compress=table)
+
+    def stored(self, texts: Texts) -> tuple[Table, object]:
+        """The columns and the record of its bundle."""
         table = {f"{part}/{name}": column for part in _TABLES for name, column in getattr(self, part).items()}
         of_texts = _text_columns(table)
         used = np.unique(np.concatenate([[0], *(np.unique(table[name]) for name in of_texts)]))
         table |= {name: used.searchsorted(table[name]).astype(TEXT) for name in of_texts}
-        meta = _Meta(self.previous, self.transaction, [texts[number] for number in used], self.change)
-        return bundle.pack(table, meta, compress=table)
+        return table, _Meta(self.previous, self.transaction, [texts[number] for number in used], self.change)
 
     @classmethod
-    def unpack(cls, packed: Bundle, texts: Texts) -> Entry:
-        meta, table = packed.meta(_Meta), packed.table()
+    def unpack(cls, packed: Bundle, texts: Texts, parts: Sequence[str] = _TABLES) -> Entry:
+        """The entry, with only those of its tables that `parts` names."""
+        meta = packed.meta(_Meta)
+        table = packed.table(name for name in packed.names if name.partition("/")[0] in parts)
         numbers = texts.numbers(meta.texts)
         table |= {name: numbers[table[name]] for name in _text_columns(table)}
-        parts: dict[str, Any] = {
+        tables: dict[str, Any] = {
             part: {name.partition("/")[2]: column for name, column in table.items() if name.startswith(f"{part}/")}
             for part in _TABLES
         }
-        return cls(meta.change, **parts, previous=meta.previous, transaction=meta.transaction)
+        return cls(meta.change, **tables, previous=meta.previous, transaction=meta.transaction)
 
 
 def _text_columns(table: Table) -> list[str]:

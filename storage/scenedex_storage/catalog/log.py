@@ -7,17 +7,21 @@ from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from scenedex_storage.catalog import format_1
+from scenedex_storage.catalog import checkpoints, format_1
 from scenedex_storage.catalog.entry import Entry
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.catalog.texts import Texts
-from scenedex_storage.errors import DamagedLogError, DamagedObjectError, MissingObjectError, ScenedexError
+from scenedex_storage.errors import DamagedLogError, DamagedObjectError, MissingObjectError, RefusedError, ScenedexError
 from scenedex_storage.format import bundle
 from scenedex_storage.format.bundle import Bundle
+from scenedex_storage.format.mapped import MappedFile
 from scenedex_storage.format.objects import HEAD, Objects
 
 _FEWEST_ENTRIES = 32
 _ROWS_PER_ENTRY = 2000  # Replaying an entry costs about as much as reading this many rows of a checkpoint.
+_MOST_ENTRIES = 256  # Replaying more would keep a command waiting for over half a second.
+_LARGE = 150_000  # Files, from which a checkpoint is written to be mapped.
+_LEAST_BYTES = 100  # For each file of such a checkpoint.
 
 
 class ReplacedStoreError(ScenedexError):
@@ -37,16 +41,20 @@ _opening = threading.Lock()
 
 
 def log_of(objects: Objects) -> Log:
-    """The log that this process follows for these objects, up to date. A store that was replaced is read anew."""
+    """The log that this process follows for these objects, up to date.
+
+    It is read anew if the store was replaced, or to map a newer checkpoint, or another in place of a damaged one.
+    """
     if known := _logs.get(objects):
-        with suppress(ReplacedStoreError, DamagedLogError):
-            known.refresh()
-            return known
+        with suppress(ReplacedStoreError, DamagedLogError, DamagedObjectError):
+            if not known.is_outgrown():
+                known.refresh()
+                return known
     with _opening:
         if (log := _logs.get(objects)) is None or log is known:
             if known:
                 objects.identify()
-            log = _logs[objects] = Log(objects)
+            log = _logs[objects] = Log(objects, thorough=bool(known and not known.is_sound()))
         return log
 
 
@@ -54,16 +62,25 @@ class Log:
     """One history of a store. `catalog` is its latest known snapshot.
 
     If the store is restored or made anew, every later call refuses, so that no work lands in another history.
+    A large checkpoint is checked as it is used. With `thorough` it is checked at once, and passed over if damaged.
     """
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, *, thorough: bool = False) -> None:
         self.objects = objects
         self._store, self._id, self._texts = objects.store, objects.address.id, Texts()
         self._following, self._writing = threading.Lock(), threading.RLock()
         self._replaced = False
+        try:
+            self._open(thorough)
+        except DamagedObjectError:
+            self._open(True)
+
+    def _open(self, thorough: bool) -> None:
         self._covered = 0  # A checkpoint that stands in for its own last entry, which is damaged.
-        self.catalog = self._from_checkpoint()
-        self._checkpointed = self.catalog.sequence
+        self._mapped: MappedFile | None = None
+        self.catalog = self._from_checkpoint(thorough)
+        rows = self.catalog.rows_set if self.catalog.format > 1 else 0  # A large one of format 1 is soon replaced.
+        self._opened_at = self._checkpointed = self.catalog.sequence, rows
         while True:
             try:
                 self._follow(self.head(), look_ahead=True)
@@ -75,10 +92,20 @@ class Log:
     def refresh(self) -> Catalog:
         """The snapshot with the entries that others have committed."""
         catalog, head = self.catalog, self.head()
-        current = head == (catalog.sequence, catalog.digest) and not self._replaced
+        current = head == (catalog.sequence, catalog.digest) and not self._replaced and self.is_sound()
         if current and self._digest_of(entry_key(catalog.sequence + 1)) is None:
             return catalog
         return self._follow(head, look_ahead=False)
+
+    def is_sound(self) -> bool:
+        """Whether the mapped checkpoint, if there is one, has shown no damage."""
+        return not self._mapped or self._mapped.is_sound()
+
+    def is_outgrown(self) -> bool:
+        """Whether a newer checkpoint would let this process share much that it now holds on its own."""
+        if len(self.catalog.files) < _LARGE or not self._is_due(self._opened_at, 1):
+            return False
+        return any(sequence > self._newest_seen for sequence in self._checkpoints())
 
     def commit(self, decide: Callable[[Catalog], Entry | None]) -> bool:
         """Commit what `decide` makes of the latest catalog. It is asked again if another writer comes first.
@@ -116,22 +143,24 @@ class Log:
                     raise
 
     def checkpoint(self, *, factor: int = 1) -> None:
-        """Write a checkpoint once replaying the newer entries takes `factor` times as long as reading one."""
+        """Write a checkpoint if one is due. A `factor` lets that many times as much pile up first."""
         catalog = self.catalog
-        due = factor * max(_FEWEST_ENTRIES, len(catalog.files) // _ROWS_PER_ENTRY)
-        if catalog.sequence - self._checkpointed <= due or catalog.format == 1:
+        if not self._is_due(self._checkpointed, factor) or catalog.format == 1:
             return
-        self._checkpointed = catalog.sequence
-        self._store.create(checkpoint_key(catalog.sequence), catalog.whole().pack(self._texts))
+        self._checkpointed = catalog.sequence, catalog.rows_set
+        entry = catalog.whole()
+        data = checkpoints.pack(entry, self._texts, *catalog.worked_out()) if len(catalog.files) >= _LARGE else None
+        self._store.create(checkpoint_key(catalog.sequence), data or entry.pack(self._texts))
         for sequence in self.listed("checkpoints"):
             if sequence < catalog.sequence:
                 self._store.delete(checkpoint_key(sequence))
 
     def read(self, key: str) -> tuple[int, Entry]:
         """An entry or a checkpoint, with its digest."""
-        data = self._store.get(key)
-        packed = Bundle.of(key, data)
-        return bundle.digest(data), (format_1.unpack if format_1.holds(packed) else Entry.unpack)(packed, self._texts)
+        packed = Bundle.of(key, self._store.get(key))
+        if checkpoints.is_for_mapping(packed):
+            packed.check()
+        return packed.digest, (format_1.unpack if format_1.holds(packed) else Entry.unpack)(packed, self._texts)
 
     def listed(self, folder: str, after: str = "") -> list[int]:
         """The numbers of the entries or of the checkpoints, rising."""
@@ -147,6 +176,19 @@ class Log:
 
     def write_head(self, sequence: int, digest: int) -> None:
         self._store.replace(HEAD, bundle.pack({}, (sequence, digest)))
+
+    def _is_due(self, since: tuple[int, int], factor: int) -> bool:
+        """Whether replaying the entries since a sequence number and a count of rows takes too long."""
+        catalog = self.catalog
+        entries, files = catalog.sequence - since[0], len(catalog.files)
+        if files >= _LARGE:  # A mapped checkpoint opens at once, so even one long entry counts.
+            entries += (catalog.rows_set - since[1]) // _ROWS_PER_ENTRY
+        return entries > factor * max(_FEWEST_ENTRIES, min(files // _ROWS_PER_ENTRY, _MOST_ENTRIES))
+
+    def _checkpoints(self) -> dict[int, int]:
+        """The size of each checkpoint, the newest first."""
+        named = ((found.key.partition("/")[2], found.size) for found in self._store.list("checkpoints"))
+        return dict(sorted(((int(name), size) for name, size in named if name.isdecimal()), reverse=True))
 
     def _before_writing(self) -> Catalog:
         head = self.head()
@@ -174,6 +216,8 @@ class Log:
                 raise ReplacedStoreError(
                     f"{self._store.url} was restored or replaced while this ran; run the same command again"
                 )
+            if not self.is_sound():
+                raise DamagedObjectError.of(checkpoint_key(self._opened_at[0]))
             newest = head[0] if head else 0
             catalog = self.catalog.after(self._entries_after(self.catalog))
             if look_ahead:
@@ -220,19 +264,42 @@ class Log:
         except MissingObjectError:
             return None
 
-    def _from_checkpoint(self) -> Catalog:
-        for sequence in reversed(self.listed("checkpoints")):
+    def _from_checkpoint(self, thorough: bool) -> Catalog:
+        sizes = self._checkpoints()
+        self._newest_seen = max(sizes, default=0)
+        for sequence, size in sizes.items():
+            self._texts, key = Texts(), checkpoint_key(sequence)
             try:
-                checkpoint = self.read(checkpoint_key(sequence))[1]
+                mapped = self._map(key, thorough) if size >= _LARGE * _LEAST_BYTES else None
+                stored = checkpoints.Stored.of(mapped, self._texts) if mapped else None
+                checkpoint = stored.entry if stored else self.read(key)[1]
             except MissingObjectError, DamagedObjectError:
                 continue  # A checkpoint only saves time: the log holds everything.
             try:
-                digest = self.read(entry_key(sequence))[0]
+                digest = self.objects.open(entry_key(sequence)).digest
             except MissingObjectError, DamagedObjectError:
                 digest, self._covered = checkpoint.previous, sequence
             if checkpoint.previous in (0, digest):  # If not, it was left from another history.
-                return Catalog(self._texts).after([(sequence, digest, checkpoint)])
+                if not stored:
+                    return Catalog(self._texts).after([(sequence, digest, checkpoint)])
+                self._mapped, catalog = mapped, Catalog.of_stored(stored, self._texts)
+                catalog.sequence, catalog.digest = sequence, digest
+                return catalog
         return Catalog(self._texts)
+
+    def _map(self, key: str, thorough: bool) -> MappedFile | None:
+        """None for a checkpoint that has to be read whole: a compressed one, or any without a writable cache."""
+        header = self.objects.open(key)
+
+        def check(packed: Bundle) -> None:
+            if packed.digest != header.digest:  # A local copy from before the store was restored.
+                raise DamagedObjectError.of(key)
+            if thorough:
+                packed.check()
+
+        with suppress(RefusedError):
+            return self.objects.cache.map(key, check)[0] if checkpoints.is_for_mapping(header) else None
+        return None
 
     def _skip_to_start(self) -> bool:
         """Go on from the last entry that holds the whole state, if there is one ahead."""

@@ -3,12 +3,14 @@
 import copy
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import xxhash
 
 from scenedex_storage.catalog.attributes import MEASURES, OF_CONTENTS, OF_FILES, ROW, Giver, State
+from scenedex_storage.catalog.checkpoints import CONTENT, Stored
 from scenedex_storage.catalog.entry import Change, ClassifierRecord, Entry, ModelRecord, Run
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.catalog.tables import KeyedTable, Paths
@@ -19,7 +21,6 @@ from scenedex_storage.format.objects import Ref
 from scenedex_storage.format.shards import shard_key, shard_number
 
 _RUNS_KEPT = 10
-_CONTENT = "content"  # A file's position among the contents. It is worked out on reading, and never stored.
 
 
 class Catalog:
@@ -34,7 +35,7 @@ class Catalog:
         self.format = 2  # Of entry `sequence`.
         self.start = 1  # The first entry that is needed to get here.
         self.texts = texts
-        self.files = KeyedTable("id", OF_FILES | {_CONTENT: np.dtype(np.int64)})
+        self.files = KeyedTable("id", OF_FILES | {CONTENT: np.dtype(np.int64)})
         self.contents = KeyedTable("hash", OF_CONTENTS)
         self.findings: Table = {}  # Of the last audit. `findings.current` tells which of them still hold.
         self.objects: dict[str, Ref] = {}
@@ -45,6 +46,7 @@ class Catalog:
         self.segments: tuple[str, ...] = ()
         self.runs: dict[str, Run] = {}
         self.newest_edit = 0  # The entry with the edit that an undo would take back.
+        self.rows_set = 0  # How many rows the entries have set that this process applied to get here.
         self._paths = Paths()
         self._by_hash = Lookup()
         self._labels: Array | None = None
@@ -54,15 +56,19 @@ class Catalog:
     def positions(self) -> Array:
         return np.flatnonzero(self.files["state"] == State.IMAGE)
 
+    def count(self) -> int:
+        """How many images there are."""
+        return int(np.count_nonzero(self.are_images(slice(None))))
+
     def present(self) -> Array:
         """The positions of the images and of the failed files."""
         return np.flatnonzero(self.files["state"] != State.REMOVED)
 
     def failed(self) -> Array:
-        return np.flatnonzero(np.isin(self.files["state"], [State.UNDECODABLE, State.RETRY]))
+        return np.flatnonzero((self.files["state"] == State.UNDECODABLE) | (self.files["state"] == State.RETRY))
 
     def are_images(self, positions: Array | slice) -> Array:
-        return np.asarray(self.files["state"][positions] == State.IMAGE)
+        return np.asarray(self.files.take("state", positions) == State.IMAGE)
 
     def find(self, ids: Array) -> Array:
         """The position of each id, or -1."""
@@ -72,7 +78,7 @@ class Catalog:
         """The position of the image with this id, as users see it."""
         if re.fullmatch("[0-9a-f]{16}", image):
             position = int(self.find(np.array([int(image, 16)], np.uint64))[0])
-            if position >= 0 and self.files["state"][position] == State.IMAGE:
+            if position >= 0 and self.files.take("state", position) == State.IMAGE:
                 return position
         raise NotFoundError(f"the collection has no image with the id {image!r}")
 
@@ -81,7 +87,7 @@ class Catalog:
         records = np.zeros(len(positions), [(name, OF_FILES[name]) for name in names])
         if len(self.files):
             for name in names:
-                records[name] = self.files[name][positions]
+                records[name] = self.files.take(name, positions)
             records[positions < 0] = 0
         return records
 
@@ -94,7 +100,7 @@ class Catalog:
         return self.records(positions, *ROW.names or ())
 
     def id(self, position: int) -> str:
-        return f"{self.files['id'][position]:016x}"
+        return f"{int(self.files.take('id', position)):016x}"
 
     def path(self, position: int) -> str:
         return next(self.paths(np.array([position])))
@@ -122,8 +128,11 @@ class Catalog:
             drawn = self.attribute("drawn_split", positions)
             return np.where(drawn != 0, drawn, self.attribute("source_split", positions))
         if name in OF_FILES:
-            return np.asarray(self.files[name][positions])
-        return np.asarray(self.contents[name][self.files[_CONTENT][positions]])
+            return self.files.take(name, positions)
+        contents = self.files.take(CONTENT, positions)
+        if name not in self.contents:
+            return np.broadcast_to(self.contents[name][:1].reshape(-1 if contents.ndim else ()), contents.shape)
+        return self.contents.take(name, contents)
 
     def dates(self) -> Array:
         """Every file's capture time, or its modification time without one."""
@@ -138,22 +147,22 @@ class Catalog:
 
     def contents_of(self, positions: Array) -> Array:
         """Where these files' contents are in `contents`."""
-        return self.files.at(_CONTENT, positions)
+        return self.files.at(CONTENT, positions)
 
     def are_measured(self, hashes: Array) -> Array:
         """Whether each of these contents has had every measure taken."""
         return self.texts.listing(self.contents.at("measured", self.contents.find(hashes)), MEASURES)
 
     def holds(self, images: Array | None = None) -> Array:
-        """For each of `contents`, whether an image has it, or one of these images."""
+        """For each of `contents`, whether an image has it, or one of these images, by position or mask."""
         held = np.zeros(len(self.contents), bool)
-        held[self.files[_CONTENT][self.positions() if images is None else images]] = True
+        held[self.files[CONTENT][self.positions() if images is None else images]] = True
         return held
 
     def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
         """The images with one of these content hashes, as indices into `hashes` and positions."""
         asked, found = self._by_hash.find(hashes)
-        wanted = (self.files["hash"][found] == hashes[asked]) & (self.are_images(found) | removed_too)
+        wanted = (self.files.take("hash", found) == hashes[asked]) & (self.are_images(found) | removed_too)
         # A file that changed and changed back was added twice.
         count = max(len(self.files), 1)
         return np.divmod(np.unique(asked[wanted] * count + found[wanted]), count)
@@ -162,7 +171,7 @@ class Catalog:
         """For each content hash, the position of one image that has it and these block families, or -1."""
         distinct, inverse = np.unique(hashes, return_inverse=True)
         which, positions = self.with_content(distinct)
-        usable = self.has_families(self.files["shard"][positions], families)
+        usable = self.has_families(self.files.take("shard", positions), families)
         found = np.full(len(distinct), -1)
         found[which[usable]] = positions[usable]
         return found[inverse]
@@ -177,9 +186,12 @@ class Catalog:
         return self._labels
 
     def labels_at(self, positions: Array | slice) -> Array:
-        own = self.contents["label"][self.files[_CONTENT][positions]]
-        given, renamed = self.files["given"][positions], self.files["renamed"][positions]
-        return np.where(self._overridden(positions), own, np.where(renamed != 0, renamed, given))
+        given, renamed = self.files.take("given", positions), self.files.take("renamed", positions)
+        labels = np.where(renamed != 0, renamed, given)
+        if "label_version" in self.contents:
+            overridden = self._overridden(positions)
+            labels[overridden] = self.contents.take("label", self.files.take(CONTENT, positions)[overridden])
+        return labels
 
     def givers_at(self, positions: Array) -> Array:
         return np.where(self._overridden(positions), Giver.PERSON, self.files["giver"][positions])
@@ -199,11 +211,12 @@ class Catalog:
         return numbers[labels], [self.texts[number] for number in used]
 
     def label_counts(self) -> dict[str, int]:
-        return self.text_counts(self.labels[self.labelled()])
+        return self.text_counts(self.labels * self.are_images(slice(None)))
 
     def text_counts(self, column: Array) -> dict[str, int]:
         """How often each text but the empty one is in a column, in the order of the texts."""
-        counts = np.bincount(column[column != 0])
+        counts = np.bincount(column, minlength=1)
+        counts[0] = 0
         return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts).tolist()))
 
     def labels_digest(self, positions: Array) -> int:
@@ -218,11 +231,16 @@ class Catalog:
     def has_families(self, shards: Array, families: Sequence[str], *, lost_too: bool = False) -> Array:
         """For each shard number, whether it is committed and holds all of these block families."""
 
-        def has(ref: Ref | None) -> bool:
-            return ref is not None and set(families) <= set(ref.families) - set(() if lost_too else ref.lost)
+        @cache
+        def has(held: tuple[str, ...], lost: tuple[str, ...]) -> bool:
+            return set(families) <= set(held) - set(() if lost_too else lost)
 
-        distinct, inverse = np.unique(shards, return_inverse=True)
-        return np.array([has(self.objects.get(shard_key(shard))) for shard in distinct.tolist()], bool)[inverse]
+        # A shard's files mostly lie together, so there are far fewer runs to sort than files.
+        starts = np.flatnonzero(np.append(True, shards[1:] != shards[:-1])[: len(shards)])
+        distinct, inverse = np.unique(shards[starts], return_inverse=True)
+        refs = map(self.objects.get, map(shard_key, distinct.tolist()))
+        found = np.array([ref is not None and has(ref.families, ref.lost) for ref in refs], bool)
+        return found[inverse].repeat(np.diff(starts, append=len(shards)))
 
     def having(self, positions: Array, families: Sequence[str]) -> Array:
         """Those of `positions` that have all of these block families."""
@@ -283,9 +301,24 @@ class Catalog:
             start=self.start,
             newest_edit=self.newest_edit,
         )
-        files = {name: column for name, column in self.files.whole().items() if name != _CONTENT}
+        files = {name: column for name, column in self.files.whole().items() if name != CONTENT}
         files = files and files | {"path": self._paths.whole()}
         return Entry(change, files, self.contents.whole(), findings=self.findings, previous=self.digest)
+
+    def worked_out(self) -> tuple[Array, list[tuple[Array, Array]]]:
+        """What no entry holds: each file's position among the contents, and the sorted keys of the three lookups."""
+        return self.files[CONTENT], [self.files.sorted_keys(), self.contents.sorted_keys(), self._by_hash.whole()]
+
+    @classmethod
+    def of_stored(cls, stored: Stored, texts: Texts) -> Catalog:
+        """The snapshot that a mapped checkpoint holds."""
+        catalog = cls(texts)
+        catalog._apply(stored.entry)
+        files, contents, catalog._by_hash = stored.lookups
+        catalog.files.adopt(stored.files, stored.file_count, files)
+        catalog.contents.adopt(stored.contents, stored.content_count, contents)
+        catalog._paths = stored.paths
+        return catalog
 
     def after(self, entries: Iterable[tuple[int, int, Entry]]) -> Catalog:
         """The snapshot after more entries, each with its sequence number and digest. Only the log calls this."""
@@ -301,8 +334,7 @@ class Catalog:
 
     def _overridden(self, positions: Array | slice) -> Array:
         """Whether a person's label of the content comes before the file's own."""
-        versions = self.contents["label_version"][self.files[_CONTENT][positions]]
-        return np.asarray(versions > self.files["given_version"][positions])
+        return np.asarray(self.attribute("label_version", positions) > self.files.take("given_version", positions))
 
     def _fork(self) -> Catalog:
         fork = copy.copy(self)
@@ -325,6 +357,7 @@ class Catalog:
         runs = self.runs | {run.id: run for run in change.runs}
         self.runs = {run.id: run for run in sorted(runs.values(), key=lambda run: run.started)[-_RUNS_KEPT:]}
         self.findings = entry.findings or self.findings
+        self.rows_set += len(entry.contents.get("hash", ())) + len(entry.files.get("id", ()))
         if entry.contents:
             self.contents.put(entry.contents)
         if entry.files:
@@ -336,7 +369,7 @@ class Catalog:
             self.files.put(files)
             return
         distinct, inverse = np.unique(files["hash"], return_inverse=True)
-        files[_CONTENT] = self.contents.put({"hash": distinct})[inverse]
+        files[CONTENT] = self.contents.put({"hash": distinct})[inverse]
         changed = self.files.at("hash", self.find(files["id"])) != files["hash"]
         positions = self.files.put(files)
         self._by_hash.add(files["hash"][changed], positions[changed])

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from scenedex_storage.catalog.buffers import Buffer
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.format.columns import Array, Ragged, Table
 
@@ -24,9 +25,13 @@ class KeyedTable:
     def __init__(self, key: str, types: Mapping[str, np.dtype[Any]]) -> None:
         self._key, self._types = key, types
         self._count = 0
-        self._buffers: dict[str, Array] = {}
+        self._buffers: dict[str, Buffer] = {}
         self._own: set[str] = set()
         self._lookup = Lookup()
+
+    def adopt(self, buffers: Mapping[str, Buffer], count: int, lookup: Lookup) -> None:
+        """Start an empty table from stored columns."""
+        self._buffers, self._count, self._lookup = dict(buffers), count, lookup
 
     def __len__(self) -> int:
         return self._count
@@ -34,8 +39,18 @@ class KeyedTable:
     def __getitem__(self, name: str) -> Array:
         """A column, not to be written to."""
         if name in self._buffers:
-            return self._buffers[name][: self._count]
+            return self._buffers[name].first(self._count)
         return np.ndarray(self._count, self._types[name], _one_missing(self._types[name]), strides=(0,))
+
+    def __contains__(self, name: str) -> bool:
+        """Whether a column was ever set."""
+        return name in self._buffers
+
+    def take(self, name: str, positions: Array | slice | int) -> Array:
+        """`self[name][positions]`, which of a stored column checks only the blocks that it reads."""
+        if name in self._buffers:
+            return self._buffers[name].take(positions, self._count)
+        return np.asarray(self[name][positions])
 
     def find(self, keys: Array) -> Array:
         """The position of each key, or -1."""
@@ -43,9 +58,9 @@ class KeyedTable:
 
     def at(self, name: str, positions: Array) -> Array:
         """A copy of some of a column's values, with the missing value for position -1."""
-        column = self[name]
-        values = np.full(len(positions), missing_value(column.dtype), column.dtype)
-        values[positions >= 0] = column[positions[positions >= 0]]
+        found = self.take(name, positions[positions >= 0])
+        values = np.full(len(positions), missing_value(found.dtype), found.dtype)
+        values[positions >= 0] = found
         return values
 
     def cleared(self, names: Iterable[str], count: int) -> Table:
@@ -67,6 +82,10 @@ class KeyedTable:
     def whole(self) -> Table:
         return {name: self[name] for name in self._buffers}
 
+    def sorted_keys(self) -> tuple[Array, Array]:
+        """The keys, rising, and their positions."""
+        return self._lookup.whole()
+
     def fork(self) -> Self:
         fork = copy.copy(self)
         fork._buffers, fork._own, fork._lookup = dict(self._buffers), set(), copy.copy(self._lookup)
@@ -79,17 +98,18 @@ class KeyedTable:
         known, new = np.flatnonzero(positions >= 0), np.flatnonzero(positions < 0)
         positions[new] = self._count + np.arange(len(new))
         self._lookup.add(keys[new], positions[new])
+        old = positions[known]
         for name in update.keys() - self._buffers.keys():
-            self._buffers[name] = np.full(self._count, missing_value(update[name].dtype), update[name].dtype)
+            self._buffers[name] = Buffer(np.full(self._count, missing_value(update[name].dtype), update[name].dtype))
             self._own.add(name)
         for name, buffer in self._buffers.items():
             values = update.get(name)
-            if values is not None and buffer[positions[known]].tobytes() != values[known].tobytes():
-                buffer = buffer if name in self._own else _resized(buffer, self._count, len(buffer))
-                buffer[positions[known]] = values[known]
+            if values is not None and len(known) and buffer.take(old, self._count).tobytes() != values[known].tobytes():
+                buffer = buffer if name in self._own else buffer.copied(self._count)
+                buffer.set(old, values[known])
             if len(new):
                 added = np.full(len(new), missing_value(buffer.dtype)) if values is None else values[new]
-                buffer = _extended(buffer, self._count, added)
+                buffer = buffer.extended(self._count, added)
             if buffer is not self._buffers[name]:
                 self._buffers[name] = buffer
                 self._own.add(name)
@@ -100,35 +120,35 @@ class KeyedTable:
 class Paths:
     """A list of paths that only grows. As with a table, only the newest may be extended."""
 
-    def __init__(self, values: Array | None = None, bounds: Array | None = None, count: int = 0) -> None:
-        self._values = np.empty(0, np.uint8) if values is None else values
-        self._bounds = np.zeros(1, np.int64) if bounds is None else bounds
+    def __init__(self, values: Buffer | None = None, bounds: Buffer | None = None, count: int = 0) -> None:
+        self._values = values or Buffer(np.empty(0, np.uint8))
+        self._bounds = bounds or Buffer(np.zeros(1, np.int64))
         self._count = count
 
     def extended(self, paths: Ragged) -> Paths:
-        used = int(self._bounds[self._count])
-        values = _extended(self._values, used, paths.values)
-        return Paths(
-            values, _extended(self._bounds, self._count + 1, used + paths.bounds[1:]), self._count + len(paths)
-        )
+        used = int(self._bounds.take(self._count, self._count + 1))
+        bounds = self._bounds.extended(self._count + 1, used + paths.bounds[1:])
+        return Paths(self._values.extended(used, paths.values), bounds, self._count + len(paths))
 
     def whole(self) -> Ragged:
-        bounds = self._bounds[: self._count + 1]
-        return Ragged(self._values[: bounds[-1]], bounds)
+        bounds = self._bounds.first(self._count + 1)
+        return Ragged(self._values.first(bounds[-1]), bounds)
 
     def at(self, positions: Array) -> Iterator[str]:
-        data = self._values.data
         for first in range(0, len(positions), _STEP):
             some = positions[first : first + _STEP]
-            parts = map(slice, self._bounds[some].tolist(), self._bounds[some + 1].tolist(), strict=True)
+            starts, ends = (self._bounds.take(each, self._count + 1) for each in (some, some + 1))
+            data = self._values.covering(starts, ends).data
+            parts = map(slice, starts.tolist(), ends.tolist(), strict=True)
             # No path holds a zero byte, and decoding many at once is quicker.
             yield from os.fsdecode(b"\0".join(map(data.__getitem__, parts))).split("\0")
 
     def joined(self) -> Iterator[str]:
         """All paths, many at a time with zero characters between them. That is quicker than one by one."""
+        paths = self.whole()
         for first in range(0, self._count, _STEP):
-            bounds = self._bounds[first : min(first + _STEP, self._count) + 1]
-            yield os.fsdecode(np.insert(self._values[bounds[0] : bounds[-1]], bounds[1:-1] - bounds[0], 0).tobytes())
+            bounds = paths.bounds[first : first + _STEP + 1]
+            yield os.fsdecode(np.insert(paths.values[bounds[0] : bounds[-1]], bounds[1:-1] - bounds[0], 0).tobytes())
 
     def are_under(self, positions: Array, roots: Sequence[str]) -> Array:
         """Whether each of these paths is one of `roots`, or below one."""
@@ -136,17 +156,17 @@ class Paths:
         for root in roots:
             encoded = os.fsencode(root).rstrip(b"/")
             by_length.setdefault(len(encoded), []).append(encoded)
-        found = np.zeros(len(positions), bool)
+        found, paths = np.zeros(len(positions), bool), self.whole()
         for first in range(0, len(positions), _STEP):
             some = positions[first : first + _STEP]
-            starts, ends = self._bounds[some], self._bounds[some + 1]
+            starts, ends = paths.bounds[some], paths.bounds[some + 1]
             for length, names in by_length.items():
                 after = starts + length
-                at_slash = (after < ends) & (self._values.take(after, mode="clip") == ord("/"))
+                at_slash = (after < ends) & (paths.values.take(after, mode="clip") == ord("/"))
                 fitting = np.flatnonzero(at_slash | (after == ends))
                 if length and len(fitting):
                     # Every run of `length` bytes as one string, without a copy.
-                    runs: Array = np.ndarray(len(self._values) - length + 1, f"S{length}", self._values, strides=(1,))
+                    runs: Array = np.ndarray(len(paths.values) - length + 1, f"S{length}", paths.values, strides=(1,))
                     fitting = fitting[np.isin(runs[starts[fitting]], np.array(names))]
                 found[first + fitting] = True
         return found
@@ -159,18 +179,3 @@ def missing_value(dtype: np.dtype[Any]) -> Any:
 @cache
 def _one_missing(dtype: np.dtype[Any]) -> bytes:
     return np.array(missing_value(dtype), dtype).tobytes()
-
-
-def _extended(buffer: Array, used: int, values: Array) -> Array:
-    """Write `values` after the first `used` items, in a larger buffer if need be."""
-    end = used + len(values)
-    if end > len(buffer):
-        buffer = _resized(buffer, used, end + end // 2)
-    buffer[used:end] = values
-    return buffer
-
-
-def _resized(buffer: Array, used: int, size: int) -> Array:
-    resized = np.empty(size, buffer.dtype)
-    resized[:used] = buffer[:used]
-    return resized

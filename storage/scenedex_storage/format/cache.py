@@ -1,64 +1,57 @@
-"""Models and segments, mapped into memory and checked: from a folder store, or from local copies of an S3 store's."""
+"""Objects mapped into memory: from a folder store, or from local copies of an S3 store's."""
 
 import glob
-import mmap
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import platformdirs
 
-from scenedex_storage.errors import DamagedObjectError, MissingObjectError, RefusedError
+from scenedex_storage.errors import DamagedCopyError, DamagedObjectError, MissingObjectError, RefusedError
 from scenedex_storage.format.bundle import Bundle
-from scenedex_storage.format.columns import Table
+from scenedex_storage.format.mapped import MappedFile
 from scenedex_storage.stores.protocol import Store
 
-_FOLDERS = ("models", "segments")
-
-
-@dataclass(frozen=True)
-class _Mapped:
-    value: Any
-    file: str
-    signature: tuple[int, ...]
-
-    def is_unchanged(self) -> bool:
-        """A mapping shows what is later written into its file. It outlasts a file that is deleted."""
-        try:
-            return _signature(os.stat(self.file)) == self.signature
-        except OSError:
-            return True
+_FOLDERS = ("models", "segments", "checkpoints")
+_PIECE = 2**26  # Bytes that are fetched at a time.
 
 
 class Cache:
     def __init__(self, store: Store, collection: str) -> None:
         self._store, self._collection = store, collection
-        self._mapped: dict[str, _Mapped] = {}
-        self._loading = threading.Lock()
+        self._mapped: dict[str, tuple[MappedFile, Any]] = {}
+        self._loading = threading.RLock()
 
-    def get[Value](self, keys: Sequence[str], parse: Callable[[Bundle, Table], Value]) -> list[Value]:
-        """What `parse` makes of each object and its columns. It is called once for an object."""
+    def get[Value](self, keys: Sequence[str], parse: Callable[[Bundle], Value]) -> list[Value]:
+        """What `parse` makes of each object. It is called once for an object, unless its file changes."""
         found = [self._mapped.get(key) for key in keys]
-        if all(each and each.is_unchanged() for each in found):
-            return [each.value for each in found if each]
+        if all(each and each[0].is_sound() for each in found):
+            return [each[1] for each in found if each]
         with self._loading:
             for key in keys:
-                if key not in self._mapped or not self._mapped[key].is_unchanged():
+                if key not in self._mapped or not self._mapped[key][0].is_sound():
                     self._mapped[key] = self._load(key, parse)
-            values = [self._mapped[key].value for key in keys]
+            values = [self._mapped[key][1] for key in keys]
         self.trim()
         return values
+
+    def map[Value](self, key: str, parse: Callable[[Bundle], Value]) -> tuple[MappedFile, Value]:
+        """One object's file, which the caller keeps, and what `parse` makes of it."""
+        loaded = self._load(key, parse)
+        self.trim()
+        return loaded
 
     def trim(self) -> None:
         """Drop the mappings and the local copies of objects that the store no longer has."""
         with self._loading:
             copies = {key for folder in _FOLDERS for key in glob.glob(f"{folder}/*", root_dir=self._folder)}
-            stored = {found.key for folder in _FOLDERS for found in self._store.list(folder)}
+            folders = {key.partition("/")[0] for key in (*copies, *self._mapped)}
+            stored = {found.key for folder in sorted(folders) for found in self._store.list(folder)}
             self._mapped = {key: mapped for key, mapped in self._mapped.items() if key in stored}
             for key in copies - stored:
                 with suppress(OSError):
@@ -68,40 +61,43 @@ class Cache:
     def _folder(self) -> Path:
         return Path(os.environ.get("SCENEDEX_CACHE") or platformdirs.user_cache_dir("scenedex"), self._collection)
 
-    def _load(self, key: str, parse: Callable[[Bundle, Table], Any]) -> _Mapped:
+    def _load[Value](self, key: str, parse: Callable[[Bundle], Value]) -> tuple[MappedFile, Value]:
+        def parsed(path: Path, on_damage: Callable[[], DamagedObjectError]) -> tuple[MappedFile, Value]:
+            file = MappedFile(key, path, on_damage)
+            return file, parse(file.bundle)
+
         if own := self._store.path(key):
             try:
-                with own.open("rb") as file:
-                    return _map(key, file, own, parse)
+                return parsed(own, partial(DamagedObjectError.of, key))
             except FileNotFoundError:
                 raise MissingObjectError.in_store(self._store.url, key) from None
             except OSError as error:
                 raise RefusedError(f"cannot read {own}: {error.strerror}") from None
         copy = self._folder / key
-        with suppress(OSError, DamagedObjectError), copy.open("rb") as file:
-            return _map(key, file, copy, parse)
-        data = self._store.get(key)
+        with suppress(OSError, DamagedObjectError):
+            return parsed(copy, partial(_drop, copy, key, fresh=False))
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder) as folder, open(f"{folder}/new", "w+b") as fetched:
-                fetched.write(data)
-                fetched.flush()
-                mapped = _map(key, fetched, copy, parse)
-                os.replace(fetched.name, copy)
-                return mapped
+            with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+                self._fetch(key, fetched := Path(folder, "new"))
+                loaded = parsed(fetched, partial(_drop, copy, key, fresh=True))
+                os.replace(fetched, copy)
+                return loaded
         except OSError as error:
             raise RefusedError(
                 f"cannot write to {self._folder}: {error.strerror}; set SCENEDEX_CACHE to a writable folder with room"
             ) from None
 
-
-def _map(key: str, file: IO[bytes], path: Path, parse: Callable[[Bundle, Table], Any]) -> _Mapped:
-    status = os.fstat(file.fileno())
-    # An empty file cannot be mapped; the bundle will call it damaged.
-    view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b"")
-    packed = Bundle.of(key, view)
-    return _Mapped(parse(packed, packed.table()), str(path), _signature(status))
+    def _fetch(self, key: str, path: Path) -> None:
+        with path.open("wb") as file:
+            while file.write(self._store.get(key, file.tell(), _PIECE)) == _PIECE:
+                pass
 
 
-def _signature(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def _drop(copy: Path, key: str, *, fresh: bool) -> DamagedObjectError:
+    """Delete a damaged copy. If this process has fetched it, the damage is the store's."""
+    with suppress(OSError):
+        copy.unlink()
+    if fresh:
+        return DamagedObjectError.of(key)
+    return DamagedCopyError(f"the local copy {copy} was damaged, and is gone now; run the same command again")

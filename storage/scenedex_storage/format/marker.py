@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from scenedex_storage.errors import DamagedObjectError, MissingObjectError, NotFoundError, ScenedexError
 from scenedex_storage.format import bundle, records
+from scenedex_storage.format.checked import checksum
 from scenedex_storage.stores.protocol import Store
 
 FORMAT = 2
@@ -88,4 +89,4 @@ def _packed(id: str) -> bytes:
 
 
 def _checksum(format: int, id: str) -> int:
-    return bundle.checksum(ascii((format, id)).encode())
+    return checksum(ascii((format, id)).encode())

@@ -10,6 +10,7 @@ from scenedex_storage.errors import MissingObjectError
 from scenedex_storage.format import bundle, marker
 from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.cache import Cache
+from scenedex_storage.format.checked import checksum
 from scenedex_storage.stores.protocol import Store
 from scenedex_storage.stores.retry import RetryingStore
 
@@ -76,7 +77,7 @@ class Objects:
     ) -> Ref:
         """Write a bundle under a new random key. It counts for nothing until an entry names it."""
         data = bundle.pack(table, meta, compress=compress)
-        ref = Ref(f"{folder}/{secrets.token_hex(8)}", len(data), bundle.checksum(data), rows, families)
+        ref = Ref(f"{folder}/{secrets.token_hex(8)}", len(data), checksum(data), rows, families)
         self.store.create(ref.key, data)
         return ref
 
@@ -86,6 +87,6 @@ class Objects:
 
     def is_intact(self, ref: Ref) -> bool:
         try:
-            return bundle.checksum(self.store.get(ref.key)) == ref.checksum
+            return checksum(self.store.get(ref.key)) == ref.checksum
         except MissingObjectError:
             return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from scenedex_storage.catalog.contents import Contents
 from scenedex_storage.format import columns, shards
 from scenedex_storage.format.columns import Table
 from scenedex_storage.format.objects import Objects
@@ -33,14 +34,15 @@ class Part:
 
     hashes: Array
     postings: Postings
+    contents: Contents
 
     @classmethod
     def of(cls, table: Table) -> Part:
-        return cls(table["hash"], Postings(*(table[field.name] for field in fields(Postings))))
+        return cls(table["hash"], Postings(*(table[field.name] for field in fields(Postings))), Contents(table["hash"]))
 
 
 def load(objects: Objects, keys: Sequence[str]) -> list[Part]:
-    return objects.cache.get(keys, lambda _, table: Part.of(table))
+    return objects.cache.get(keys, lambda packed: Part.of(packed.table()))
 
 
 def stored_keypoints(objects: Objects, where: Sequence[shards.Slots]) -> Iterator[tuple[int, Keypoints]]:

@@ -1,11 +1,11 @@
 """The `copies` method: the images that a query was made from, or that were made from it."""
 
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from scenedex_storage.catalog.entry import content_hash
+from scenedex_storage.catalog.filter import Filter
 from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_storage.errors import NotIndexedError
 from scenedex_storage.format import shards
@@ -16,6 +16,7 @@ from scenedex_workers.duplicates.judging import judge, may_be_edit
 from scenedex_workers.duplicates.pictures import Loaded
 from scenedex_workers.duplicates.records import CONVINCING, CORNER_INDEX, Verdict, pictures_at
 from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.passing import passing_of
 from scenedex_workers.search.results import Match, SearchResult, Subject
 from scenedex_workers.vision import warps
 from scenedex_workers.vision.keypoints import THOROUGH, keypoints
@@ -43,32 +44,17 @@ class _Found:
     area: Array
 
 
-@dataclass(frozen=True)
-class _Coverage:
-    """For each part, where its rows are among a catalog's contents, and whether an image is in no part."""
-
-    contents: list[Array]
-    images: Array
-    is_whole: bool
-
-
-_coverages: WeakKeyDictionary[Catalog, _Coverage] = WeakKeyDictionary()
-
-
 def find_copies(
     objects: Objects, catalog: Catalog, subject: Subject, options: SearchOptions, *, whole: bool
 ) -> SearchResult:
     """With `whole`, an index that lacks images raises NotIndexedError."""
     parts = index.load(objects, [ref.key for ref in catalog.derived(CORNER_INDEX)])
-    coverage = _coverages.get(catalog) or _coverages.setdefault(catalog, _coverage(catalog, parts))
-    if whole and not coverage.is_whole:
+    everything = passing_of(catalog, Filter())
+    if whole and not everything.once(tuple(parts), lambda: _is_whole(catalog, parts)):
         raise NotIndexedError("some images are not in the corner index yet; run `scenedex fit`")
     own, query = _query(objects, catalog, subject)
-    passing = options.filter.mask(catalog)
-    if not passing.any():
-        options.filter.check_label(catalog)
-    held = np.append(catalog.holds(coverage.images[passing[coverage.images]]), False)  # Position -1 is not held.
-    allowed = [held[rows] for rows in coverage.contents]
+    passing = passing_of(catalog, options.filter)
+    allowed = passing.once((*parts, "allowed"), lambda: _allowed(catalog, parts, passing.mask))
     proposed = index.look_up(keypoints(query.sharpest, THOROUGH), parts, allowed, options.k + _SPARE)
     proposed = [each for each in proposed if each.hash != own]
     positions = catalog.one_with_content(np.array([each.hash for each in proposed], np.uint64), [shards.THUMBNAIL])
@@ -80,7 +66,7 @@ def find_copies(
     matches = []
     for each in [_Found(own, query, 1.0, Verdict("identical", "it has the same bytes"), _SAME, _SAME), *ranked]:
         images = catalog.with_content(np.array([each.hash], np.uint64))[1]
-        matches += [_match(catalog, position, each, query) for position in images[passing[images]][: options.k]]
+        matches += [_match(catalog, position, each, query) for position in images[passing.mask[images]][: options.k]]
     return SearchResult(subject.name, matches[: options.k])
 
 
@@ -111,13 +97,23 @@ def _source_first(ranked: list[_Found]) -> list[_Found]:
     return [replace(leader, score=ranked[0].score), *(each for each in ranked if each is not leader)]
 
 
-def _coverage(catalog: Catalog, parts: list[index.Part]) -> _Coverage:
-    contents = [catalog.contents.find(part.hashes) for part in parts]
-    images = catalog.having(catalog.positions(), [shards.THUMBNAIL])
-    lacking = np.append(catalog.holds(images), False)
-    for rows in contents:
-        lacking[rows] = False
-    return _Coverage(contents, images, not lacking.any())
+def _is_whole(catalog: Catalog, parts: list[index.Part]) -> bool:
+    """Whether every image that has a thumbnail is in a part."""
+    lacking = _held(catalog, catalog.positions())
+    for part in parts:
+        lacking[part.contents.among(catalog)] = False
+    return not lacking.any()
+
+
+def _allowed(catalog: Catalog, parts: list[index.Part], passing: Array) -> list[Array]:
+    """For each part, a mask of the rows whose content has an image that passes."""
+    held = _held(catalog, np.flatnonzero(passing))
+    return [held[part.contents.among(catalog)] for part in parts]
+
+
+def _held(catalog: Catalog, images: Array) -> Array:
+    """For each content, whether one of these images has it, and a thumbnail. Position -1 is not held."""
+    return np.append(catalog.holds(catalog.having(images, [shards.THUMBNAIL])), False)
 
 
 def _query(objects: Objects, catalog: Catalog, subject: Subject) -> tuple[int, Loaded]:

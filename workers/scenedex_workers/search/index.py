@@ -10,6 +10,7 @@ from scenedex_storage.catalog.snapshot import Catalog
 from scenedex_workers.arrays import Array
 from scenedex_workers.learning.ranking import MOST_SCORE, SHORTLIST, reranked_cosines, similarity
 from scenedex_workers.search.methods import Method
+from scenedex_workers.search.passing import Passing
 from scenedex_workers.search.proposals import Proposals
 from scenedex_workers.search.segments import Segment
 
@@ -36,7 +37,7 @@ class Index:
         """What is stored for a content hash."""
         for segment in self._segments:
             if (row := segment.find(np.array([content], np.uint64))[0]) >= 0:
-                vector, points = np.array(segment.vectors[row]), np.array(segment.points.row(row))
+                vector, points = segment.vectors.take(np.array([row]))[0], np.array(segment.points(row))
                 return Example.of_image(content, vector, points, float(segment.gap_scales[row]))
         return None
 
@@ -45,13 +46,13 @@ class Index:
         vectors = np.full((len(hashes), self._segments[0].vectors.shape[1]), np.nan, np.float32)
         for segment in self._segments:
             rows = segment.find(hashes)
-            vectors[rows >= 0] = segment.vectors[rows[rows >= 0]]
+            vectors[rows >= 0] = segment.vectors.take(rows[rows >= 0])
         return vectors
 
-    def rank(self, example: Example, method: Method, count: int, passing: Array | None = None) -> tuple[Array, Array]:
+    def rank(self, example: Example, method: Method, count: int, passing: Passing | None = None) -> tuple[Array, Array]:
         """Catalog positions of the best `count` images, and their scores.
 
-        `passing` is a filter's mask. It leaves out images, and changes no other's score.
+        A filter's `passing` leaves out images, and changes no other's score.
         """
         catalog, own = self._catalog, np.uint64(example.hash)
         shortlist = SHORTLIST if self._reranks and method.compares == "vector" else 0
@@ -61,7 +62,7 @@ class Index:
         elif shortlist:
             hashes = proposals.best(shortlist + 1)[0]
             hashes = hashes[hashes != own][:shortlist]
-            if passing[catalog.with_content(hashes)[1]].sum() < count:
+            if passing.mask[catalog.with_content(hashes)[1]].sum() < count:
                 rest = proposals.best_passing(count + 1, passing)[0]
                 hashes = np.concatenate([hashes, rest[~np.isin(rest, hashes)]])
             scores = np.zeros(len(hashes))
@@ -78,7 +79,7 @@ class Index:
             hashes, scores = hashes[top], scores[top]
         which, positions = catalog.with_content(hashes)
         if passing is not None:
-            which, positions = which[passing[positions]], positions[passing[positions]]
+            which, positions = which[passing.mask[positions]], positions[passing.mask[positions]]
         order = np.lexsort((catalog.attribute("id", positions), which, -scores[which]))[:count]
         hashes, scores = hashes[which[order]], scores[which[order]]
         if method.bounded:

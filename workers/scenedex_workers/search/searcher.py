@@ -19,6 +19,7 @@ from scenedex_workers.learning.ranking import with_feedback
 from scenedex_workers.search.index import Example, Index
 from scenedex_workers.search.methods import METHODS
 from scenedex_workers.search.options import SearchOptions
+from scenedex_workers.search.passing import passing_of
 from scenedex_workers.search.results import Classification, CornerMatch, Guess, Match, SearchResult, Subject
 from scenedex_workers.search.segments import Segment
 from scenedex_workers.staleness import is_classifier_stale
@@ -39,9 +40,7 @@ class Searcher:
         if catalog.model is None and not len(catalog.positions()):
             return SearchResult(subject.name, [])
         example = self._example(subject, corners=method.compares == "points")
-        passing = options.filter.mask(catalog) if options.filter else None
-        if passing is not None and not passing.any():
-            options.filter.check_label(catalog)
+        passing = passing_of(catalog, options.filter) if options.filter else None
         if options.liked or options.disliked:
             liked, disliked = (self._vectors(ids) for ids in (options.liked, options.disliked))
             example = replace(example, vector=with_feedback(example.vector, liked, disliked))
@@ -81,7 +80,7 @@ class Searcher:
         if self._index:
             return self._index
         deep = Recipe.of(self._catalog.require_model().recipe).network is not None
-        segments = self._objects.cache.get(self._catalog.segments, lambda _, table: Segment(table))
+        segments = self._objects.cache.get(self._catalog.segments, Segment)
         self._index = Index(self._catalog, segments, reranks=not deep)
         return self._index
 

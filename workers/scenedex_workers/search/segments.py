@@ -3,23 +3,32 @@
 Nothing in it names a path or a shard, so moves, relabelling and compaction leave it valid.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from scenedex_storage.catalog.snapshot import Catalog
+from scenedex_storage.catalog.contents import Contents
 from scenedex_storage.format import columns
-from scenedex_storage.format.columns import Ragged, Table
+from scenedex_storage.format.bundle import BOUNDS, Bundle
+from scenedex_storage.format.checked import checksum
+from scenedex_storage.format.columns import Table
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.projection import Projection
+from scenedex_workers.search.lists import TRAINED_ON, Lists, train_centres
 from scenedex_workers.vision import matching
 
-_FEWEST_FOR_FAISS = 8192
-_SURPLUS = 2  # Faiss proposes this many candidates for each one wanted, and the exact vectors choose.
+ROW_COLUMNS = ("hash", "vector", "points", "sketch", "gap_scale")
+FEWEST_FOR_LISTS = 4096  # Rows. Fewer are all scored in a quarter of a millisecond.
+_LISTS = "lists/"
+_SAMPLED_PEERS = 3
 _MOST_TO_GATHER = 0.2  # Past this share of the rows, scoring all is quicker than copying those.
+# The shares of a large segment's rows that its sketches choose to be scored exactly.
+_PAIR_SHORTLIST = 0.08
 _CORNER_SHORTLIST = 0.04
+_MOST_CORNERS = 250_000  # Of those rows, for `corners`. They take 2.5 ms, and `million` measures the recall.
 
 
 def project(projection: Projection, blocks: Blocks) -> Table:
@@ -35,8 +44,8 @@ def project(projection: Projection, blocks: Blocks) -> Table:
     }
 
 
-def merged(tables: Sequence[Table], *, keep: Array | None = None, approximate: bool = False) -> Table:
-    """One segment with each content once, or only those in `keep`. `approximate` adds a Faiss index."""
+def merged(tables: Sequence[Table], *, keep: Array | None = None) -> Table:
+    """One segment with each content once, or only those in `keep`."""
     hashes, first = np.unique(np.concatenate([table["hash"] for table in tables]), return_index=True)
     if keep is not None:
         first = first[np.isin(hashes, keep)]
@@ -44,33 +53,57 @@ def merged(tables: Sequence[Table], *, keep: Array | None = None, approximate: b
     for name in ("hash", "vector", "points", "sketch"):
         table |= columns.take(columns.concatenate([{name: each[name]} for each in tables]), first)
     table["gap_scale"] = np.concatenate([_gap_scales(each) for each in tables])[first]
-    if approximate and len(first) >= _FEWEST_FOR_FAISS:
-        import faiss
-
-        index = faiss.IndexPQFastScan(
-            table["vector"].shape[1], table["vector"].shape[1] // 2, 4, faiss.METRIC_INNER_PRODUCT
-        )
-        index.train(table["vector"][:_FEWEST_FOR_FAISS])
-        index.add(table["vector"])
-        table["faiss"] = faiss.serialize_index(index)
     return table
 
 
-class Segment:
-    def __init__(self, table: Table) -> None:
-        self.hashes: Array = table["hash"]
-        self.vectors: Array = table["vector"]
-        self.gap_scales = _gap_scales(table)
-        self.points: Ragged = table["points"]
-        self._table = table
-        self._contents: tuple[object, int, Array] | None = None
+def with_lists(table: Table, peers: Iterable[Bundle]) -> Table:
+    """A segment with its vectors in lists, unless it is small.
 
-    def contents_in(self, catalog: Catalog) -> Array:
-        """Each row's position among the catalog's contents, or -1. It is kept until the catalog gains a content."""
-        known = self._contents
-        if known is None or known[0] is not catalog.texts or known[1] != len(catalog.contents):
-            known = self._contents = catalog.texts, len(catalog.contents), catalog.contents.find(self.hashes)
-        return known[2]
+    It shares the centres of the first of its `peers` that has any. Without one, they are learned from all of these.
+    """
+    if len(table["hash"]) < FEWEST_FOR_LISTS:
+        return table
+    others = []
+    for peer in peers:
+        if _LISTS + "centres" in peer.names:
+            centres = peer.column(_LISTS + "centres")
+            break
+        others.append(peer)
+    else:
+        # Rows are in order of hash, so the first are a fair sample.
+        sample = [peer.column("vector")[:TRAINED_ON].copy() for peer in others[:_SAMPLED_PEERS]]
+        centres = train_centres(np.concatenate([table["vector"][:TRAINED_ON], *sample]))
+    lists = Lists.of(table["vector"], centres)
+    return table | {_LISTS + field.name: getattr(lists, field.name) for field in fields(Lists)}
+
+
+class Segment:
+    """A mapped segment. Its long columns are checked as they are used."""
+
+    def __init__(self, packed: Bundle) -> None:
+        self.hashes: Array = packed.column("hash")
+        self.contents = Contents(self.hashes)
+        self.vectors, self._sketches = packed.checked("vector"), packed.checked("sketch")
+        self._points, self._bounds = packed.checked("points"), packed.checked("points" + BOUNDS)
+        self.has_lists = _LISTS + "entries" in packed.names
+        self._is_large = self.has_lists or "faiss" in packed.names  # Format 1 had a Faiss index, which is not read.
+        self._packed = packed
+
+    @cached_property
+    def gap_scales(self) -> Array:
+        return _gap_scales(self._packed.table({"hash", "gap_scale"}.intersection(self._packed.names)))
+
+    @cached_property
+    def lists(self) -> Lists:
+        return Lists(*(self._packed.column(_LISTS + field.name) for field in fields(Lists)))
+
+    @cached_property
+    def centres_id(self) -> int:
+        return checksum(self.lists.centres.data)
+
+    def points(self, row: int) -> Array:
+        start, end = self._bounds.take(np.array([row, row + 1]))
+        return self._points.covering(np.array([start]), np.array([end]))[start:end]
 
     def find(self, hashes: Array) -> Array:
         """The row of each content, or -1."""
@@ -81,36 +114,36 @@ class Segment:
 
     def by_cosine(self, vector: Array, count: int, rows: Array | None) -> tuple[Array, Array]:
         """Rows, among `rows` if given, that include the `count` nearest, and their cosines."""
-        if rows is None and "faiss" in self._table and count < len(self.hashes) // 100:
-            rows = self._faiss.search(vector[None], _SURPLUS * count)[1][0]
+        vectors = self.vectors.whole()
         if rows is None:
-            return np.arange(len(self.hashes)), self.vectors @ vector
+            return np.arange(len(self.hashes)), vectors @ vector
         if len(rows) > len(self.hashes) * _MOST_TO_GATHER:
-            return rows, (self.vectors @ vector)[rows]
-        return rows, self.vectors.take(rows, axis=0) @ vector
+            return rows, (vectors @ vector)[rows]
+        return rows, vectors.take(rows, axis=0) @ vector
 
     def by_corners(self, query: Array, count: int, rows: Array | None) -> tuple[Array, Array]:
         """The same for the normalised corner score. A large segment scores only its likeliest rows."""
-        if rows is None and "faiss" in self._table:
-            sketch = matching.sketches(query, np.array([0, len(query)]))[0]
-            estimates = matching.estimated_shares(sketch, len(query), self._table["sketch"], self.points.bounds)
-            rows = best(estimates, count + int(_CORNER_SHORTLIST * len(estimates)))
-        return self._scored(matching.matched_shares, query, rows)
+        share = min(_CORNER_SHORTLIST, _MOST_CORNERS / max(len(self._points), 1))
+        rows = self._likeliest(matching.estimated_shares, query, count + share * len(self.hashes), rows)
+        return self.scored(matching.matched_shares, query, rows)
 
     def by_pairs(self, query: Array, count: int, rows: Array | None) -> tuple[Array, Array]:
-        """The same for the paper's pair count, which is always exact."""
-        return self._scored(matching.pair_counts, query, rows)
+        """The same for the paper's pair count."""
+        rows = self._likeliest(matching.estimated_pairs, query, count + _PAIR_SHORTLIST * len(self.hashes), rows)
+        return self.scored(matching.pair_counts, query, rows)
 
-    def _scored(self, score: Callable[..., Array], query: Array, rows: Array | None) -> tuple[Array, Array]:
+    def scored(self, score: Callable[..., Array], query: Array, rows: Array | None) -> tuple[Array, Array]:
+        """These rows, or all, and their exact scores by their corners."""
         rows = np.arange(len(self.hashes)) if rows is None else rows
-        return rows, score(query, self.points.values, self.points.bounds, rows)
+        return rows, score(query, self._points.whole(), self._bounds.whole(), rows)
 
-    @cached_property
-    def _faiss(self) -> Any:
-        import faiss
-
-        faiss.omp_set_num_threads(1)
-        return faiss.deserialize_index(self._table["faiss"])
+    def _likeliest(
+        self, estimate: Callable[..., Array], query: Array, count: float, rows: Array | None
+    ) -> Array | None:
+        if not self._is_large or (rows is not None and len(rows) <= count):
+            return rows
+        estimates = estimate(query, self._sketches.whole(), self._bounds.whole())
+        return best(estimates, int(count)) if rows is None else rows[best(estimates[rows], int(count))]
 
 
 def _gap_scales(table: Table) -> Array:

@@ -119,12 +119,16 @@ class Predict(OverRows[list[BestGuess]]):
 
 @dataclass(frozen=True)
 class Merge(Request[Ref]):
-    """Merge segments. With `purge`, contents that the collection no longer has are left out."""
+    """Merge segments. With `purge`, contents that the collection no longer has are left out.
+
+    With `approximate` the result gets lists, around the centres of one of its `peers` or of the merged segments.
+    """
 
     handler = "reduce.merge"
     segments: list[str]
     approximate: bool
     purge: bool = False
+    peers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

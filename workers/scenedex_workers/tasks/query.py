@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from scenedex_storage.catalog.log import Log, log_of
+from scenedex_storage.errors import DamagedCopyError
 from scenedex_storage.format.objects import Objects
 from scenedex_workers.search.methods import COPIES
 from scenedex_workers.search.results import Classification, CornerMatch, SearchResult
@@ -36,6 +37,13 @@ def _answer[Reply](objects: Objects, ask: Callable[[Searcher], Reply]) -> Reply:
 
 
 def _with_log[Reply](objects: Objects, read: Callable[[Log], Reply]) -> Reply:
+    try:
+        return _followed_read(objects, read)
+    except DamagedCopyError:
+        return _followed_read(objects, read)
+
+
+def _followed_read[Reply](objects: Objects, read: Callable[[Log], Reply]) -> Reply:
     log = _followed[objects] = log_of(objects)
     if len(_followed) > _LOGS_KEPT:
         _followed.pop(next(iter(_followed)), None)

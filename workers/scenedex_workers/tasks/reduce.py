@@ -1,11 +1,14 @@
 """The reduce tasks. Each reads one shard at a time, and passes its result on through the store."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from scenedex_storage.catalog.log import Log
+from scenedex_storage.errors import MissingObjectError
 from scenedex_storage.format import columns, shards
+from scenedex_storage.format.bundle import Bundle
 from scenedex_storage.format.objects import Objects, Ref
 from scenedex_workers import models
 from scenedex_workers.arrays import Blocks
@@ -61,9 +64,13 @@ def merge(request: messages.Merge, objects: Objects) -> Ref:
     if request.purge:
         catalog = Log(objects).catalog
         keep = catalog.attribute("hash", catalog.positions())
-    parts = [packed.table(set(packed.names) - {"faiss"}) for packed in map(objects.open, request.segments)]
-    table = segments.merged(parts, keep=keep, approximate=request.approximate)
+    parts = [
+        packed.table(set(packed.names) & set(segments.ROW_COLUMNS)) for packed in map(objects.open, request.segments)
+    ]
+    table = segments.merged(parts, keep=keep)
     del parts
+    if request.approximate:
+        table = segments.with_lists(table, _readable(objects, [*request.peers, *request.segments]))
     return objects.write("segments", table, rows=len(table["hash"]))
 
 
@@ -115,6 +122,13 @@ def predict(request: messages.Predict, objects: Objects) -> list[BestGuess]:
 
 def rewrite(request: messages.Rewrite, objects: Objects) -> Ref:
     return shards.write(objects, columns.concatenate(list(shards.stream(objects, request.where, request.families))))
+
+
+def _readable(objects: Objects, keys: Sequence[str]) -> Iterator[Bundle]:
+    """Those that another merge has not replaced meanwhile."""
+    for key in keys:
+        with suppress(MissingObjectError):
+            yield objects.open(key)
 
 
 def _blocks(objects: Objects, where: Sequence[shards.Slots], families: Sequence[str]) -> Iterator[Blocks]:

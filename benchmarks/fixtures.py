@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from edits import cropped, jpeg
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 
 from scenedex import Collection
 
@@ -43,6 +43,22 @@ def crops(given, count=100_000):
     if not folder.exists():
         with ThreadPoolExecutor() as threads:
             list(threads.map(write, range(len(originals))))
+    return folder
+
+
+def camera_photos(given, count=114):
+    """Distinct photos with a camera's size, fine detail and bytes. Every 19th also has a copy at half its size."""
+    folder, photos = given.work / "camera", files(given.corel)
+    if not folder.exists():
+        folder.mkdir()
+        shots = [Image.open(file) for file in files(given.camera) if file.stat().st_size > 2**20]
+        details = [ImageChops.subtract(shot, shot.filter(ImageFilter.BoxBlur(4)), offset=128) for shot in shots]
+        for number, file in enumerate(photos[:: len(photos) // count][:count]):
+            detail, shot = details[number % len(shots)], shots[number % len(shots)]
+            photo = ImageChops.add(Image.open(file).resize(detail.size), detail, offset=-128)
+            photo.save(folder / f"{number}.jpg", qtables=shot.quantization, subsampling="4:2:2")
+            if number % 19 == 0:
+                photo.reduce(2).save(folder / f"{number}-sent.jpg", quality=85)
     return folder
 
 

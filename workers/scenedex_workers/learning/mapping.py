@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from scenedex_workers.arrays import Array
+from scenedex_workers.learning.neighbours import nearest
 
 _PERPLEXITY = 30
 _ITERATIONS = 500
@@ -35,10 +36,7 @@ class Map:
 
     def place(self, vectors: Array) -> Array:
         """Each vector's place, as (N, 2). A landmark has its own."""
-        cosines, count = vectors @ self.landmarks.T, min(_NEIGHBOURS, len(self.landmarks))
-        nearest = np.argpartition(cosines, -count, axis=1)[:, -count:]
-        weights = 1 / np.maximum(1 - np.take_along_axis(cosines, nearest, axis=1), 1e-6)
-        points = self.points[nearest]
-        best = points[np.arange(len(points)), weights.argmax(axis=1)]
-        weights *= np.linalg.norm(points - best[:, None], axis=2) < _APART
+        cosines, rows = nearest(vectors, self.landmarks, _NEIGHBOURS)
+        weights, points = 1 / np.maximum(1 - cosines, 1e-6), self.points[rows]
+        weights *= np.linalg.norm(points - points[:, :1], axis=2) < _APART
         return np.asarray((points * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True))

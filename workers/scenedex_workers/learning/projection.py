@@ -184,11 +184,13 @@ def _principal_axes(sums: Array, components: int) -> Array:
 
 def _leading_axes(rows: Array, count: int) -> tuple[Array, Array]:
     """Subspace iteration. Axes that the rows leave open stay random, which still tells later images apart."""
+    from scipy.linalg import qr  # NumPy's works in float64, at a third of the speed.
+
     axes = np.random.default_rng(0).normal(size=(rows.shape[1], min(count + 16, rows.shape[1]))).astype(float32)
     ridge = 1e-6 * float(np.square(rows).sum()) + 1e-9
     bands = [rows[start : start + _BAND] for start in range(0, len(rows), _BAND)]
     for _ in range(3):
-        axes = np.linalg.qr(sum(in_parallel(partial(_scattered, axes), bands)) + ridge * axes)[0]
+        axes = qr(sum(in_parallel(partial(_scattered, axes), bands)) + ridge * axes, mode="economic")[0]
     along = (rows @ axes).astype(float)
     variances, turn = np.linalg.eigh(along.T @ along / len(rows))
     return axes @ turn[:, : -count - 1 : -1], np.maximum(variances[: -count - 1 : -1], 0)

@@ -1,6 +1,7 @@
 """Finding known files again, and checking that they are still what was ingested."""
 
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,20 +17,21 @@ from scenedex_workers.media import reading
 
 
 class Presence:
-    """Each archive is listed once for the life of this object."""
+    """Each archive is listed, and each folder resolved, once for the life of this object."""
 
     def __init__(self, *, links_too: bool = False) -> None:
         self._links_too = links_too
-        self._listed = cache(_listed)
+        self._listed, self._resolved = cache(_listed), cache(os.path.realpath)
 
     def holds(self, path: str, size: int, stamp: int, content: int) -> bool:
         try:
             if (archive := archive_of(path)) or path.startswith("s3://"):
                 return self._listed(archive or path).get(_key(archive or path, path, size, stamp)) == (size, stamp)
             # A file that has become a link to its copy is no copy to keep.
-            if not self._links_too and os.path.realpath(path) != path:
+            status, folder = os.stat(path, follow_symlinks=self._links_too), os.path.dirname(path)
+            if not self._links_too and (stat.S_ISLNK(status.st_mode) or self._resolved(folder) != folder):
                 return False
-            if (status := os.stat(path)).st_size != size:
+            if status.st_size != size:
                 return False
             return reading.stamp_of(status) == stamp or content_hash(reading.read(path))[0] == content
         except reading.FILE_ERRORS:

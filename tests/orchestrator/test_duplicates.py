@@ -158,6 +158,17 @@ def test_a_keeper_must_still_be_the_same_file(collection, source):
     assert groups(collection) == [[("ccc.jpg", "keeper"), ("dddd.jpg", "identical")]]
 
 
+@pytest.mark.parametrize("replaced", ["a/1.jpg", "a"])
+def test_a_file_or_folder_that_has_become_a_link_to_its_copy_is_no_duplicate(collection, source, tmp_path, replaced):
+    for folder in "abc":
+        save(scene(0), source / folder / "1.jpg")
+    collection.ingest(source, fit=False)
+    (source / replaced).rename(tmp_path / "gone")
+    (source / replaced).symlink_to(source / replaced.replace("a", "b"))
+    [group] = collection.duplicates()
+    assert sorted(Path(image.path).parent.name for image in group.images) == ["b", "c"]
+
+
 def test_a_stored_verdict_makes_no_copy_of_a_file_that_has_gone(collection, source, original):
     write(source, small=jpeg(scaled(original, 0.5)))
     collection.ingest(source, fit=False)

@@ -1,11 +1,12 @@
 """`clusters`: dividing images into groups that look alike, and storing each one's group."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from scenedex.curate.selection import check_names
-from scenedex.dispatch.scratch import scratch
+from scenedex.curate.vector_tasks import over_vectors
 from scenedex.model.fit import ensure_index
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Entry
@@ -54,7 +55,8 @@ def _clusters(workspace: Workspace, log: Log, filter: Filter, count: int | None)
         return []
     if count and min(count, len(hashes)) > _MOST:
         raise UsageError(f"k must be at most {_MOST:,}")
-    found, typicality = _divide(workspace, log, hashes, count)
+    divided = over_vectors(workspace, log, hashes, "Clustering", partial(messages.Cluster, count=count))
+    found, typicality = divided["cluster"], divided["typicality"]
     if lost := int((found[contents] < 0).sum()):
         workspace.watcher.tell(f"{lost:,} images are not in the index, and are left out; run `scenedex fit`")
     positions, contents = positions[found[contents] >= 0], contents[found[contents] >= 0]
@@ -67,15 +69,6 @@ def _clusters(workspace: Workspace, log: Log, filter: Filter, count: int | None)
     positions = positions[np.lexsort((catalog.attribute("id", positions), -typicality[contents], numbers[contents]))]
     groups = np.split(positions, sizes[by_size].cumsum())[:-1]
     return [_described(catalog, number, group) for number, group in enumerate(groups, 1)]
-
-
-def _divide(workspace: Workspace, log: Log, hashes: Array, count: int | None) -> tuple[Array, Array]:
-    objects = log.objects
-    with workspace.dispatcher() as dispatcher, scratch(objects, objects.write("tmp", {"hash": hashes})) as contents:
-        request = messages.Cluster(objects.address, list(log.catalog.segments), contents, count)
-        with scratch(objects, dispatcher.gather("Clustering", [request])[0]) as result:
-            packed = objects.open(result)
-            return packed.column("cluster"), packed.column("typicality")
 
 
 def _replacing(catalog: Catalog, hashes: Array, numbers: Array) -> Entry | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenedex.dispatch.scratch import scratch
+from scenedex.curate.vector_tasks import over_vectors
 from scenedex.model.fit import ensure_index
 from scenedex.workspace import Workspace
 from scenedex_storage.catalog.entry import Entry
@@ -38,12 +38,8 @@ def draw_map(workspace: Workspace) -> int:
     """Store every picture's place, and count them."""
 
     def draw(log: Log) -> int:
-        objects, catalog = log.objects, log.catalog
-        hashes = np.unique(catalog.attribute("hash", catalog.positions()))
-        with workspace.dispatcher() as dispatcher, scratch(objects, objects.write("tmp", {"hash": hashes})) as contents:
-            request = messages.DrawMap(objects.address, list(catalog.segments), contents)
-            with scratch(objects, dispatcher.gather("Drawing the map", [request])[0]) as result:
-                points = objects.open(result).column("points")
+        hashes = np.unique(log.catalog.attribute("hash", log.catalog.positions()))
+        points = over_vectors(workspace, log, hashes, "Drawing the map", messages.DrawMap)["points"]
         x, y = np.nan_to_num((points * SIDE).clip(1, SIDE)).astype(np.uint16).T
 
         def replacing(latest: Catalog) -> Entry:

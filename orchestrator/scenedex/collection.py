@@ -721,7 +721,8 @@ class Collection:
         Parameters
         ----------
         features
-            A feature set that the collection stores, `"paper"`, or its ablation `"gist"`, `"literal"` or `"no-llbp"`.
+            A feature set that the collection stores, `"paper"`, or one of its ablations: `"gist"`, `"literal"`,
+            `"unfolded"` and `"no-llbp"`.
             For those four, images that have no GIST are read once more, and it is stored.
         train_per_class, test_per_class
             By default 100, or half of a small class, and the rest.

@@ -15,7 +15,7 @@ app = typer.Typer(help="Measure classification or search on the labelled images.
 @app.command()
 def classify(
     features: Annotated[
-        str | None, Option(help="paper, rich or deep, or the ablations gist, literal and no-llbp.")
+        str | None, Option(help="paper, rich or deep, or the ablations gist, literal, unfolded and no-llbp.")
     ] = None,
     train_per_class: Annotated[int | None, Option(help="[default: 100, or half of a small class]")] = None,
     test_per_class: Annotated[int | None, Option(help="[default: the rest]")] = None,

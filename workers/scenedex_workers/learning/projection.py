@@ -12,7 +12,7 @@ from numpy import float32
 
 from scenedex_workers.arrays import Array, Blocks
 from scenedex_workers.learning.fisher import Vocabulary
-from scenedex_workers.learning.layouts import LAYOUTS, Part
+from scenedex_workers.learning.layouts import LAYOUTS, Part, fitted_layout
 from scenedex_workers.learning.sampling import SAMPLE
 from scenedex_workers.learning.threads import in_parallel
 
@@ -120,7 +120,7 @@ class Projection:
         if self._vocabulary:
             blocks = blocks | {"fisher": self._vocabulary.encode(blocks["grid"])}
         reduced = []
-        for part in LAYOUTS[self.layout].parts_in(blocks):
+        for part in fitted_layout(self.layout, self.arrays).parts_in(blocks):
             values = part.values(blocks)
             if part.components:
                 values = values @ self.arrays[f"pca.{part.name}"]

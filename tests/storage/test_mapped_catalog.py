@@ -1,6 +1,7 @@
 """A large collection's checkpoint is mapped, and checked as it is used. Here every collection counts as large."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,12 +11,12 @@ from pictures import scene
 from product import held, ranking, upload
 
 from scenedex import Collection, ScenedexError
-from scenedex_storage.catalog import log
+from scenedex_storage.catalog import buffers, log
 from scenedex_storage.catalog.attributes import ROW, State
 from scenedex_storage.catalog.buffers import MappedBuffer
 from scenedex_storage.catalog.entry import Entry, columns_of
 from scenedex_storage.errors import DamagedObjectError
-from scenedex_storage.format import bundle, checked
+from scenedex_storage.format import bundle, cache, checked
 from scenedex_storage.format.objects import Objects
 from scenedex_storage.stores.opening import open_store
 
@@ -25,6 +26,7 @@ def _all_large(monkeypatch):
     monkeypatch.setattr(log, "_LARGE", 1)
     monkeypatch.setattr(bundle, "_CHECKED_AT_ONCE", 64)
     monkeypatch.setattr(checked, "BLOCK", 64)
+    monkeypatch.setattr(buffers, "_MOST_CHANGED", 0.1)
 
 
 def write_checkpoint(place):
@@ -127,3 +129,28 @@ def test_a_damaged_or_foreign_copy_in_the_cache_is_fetched_again(store, scenes, 
     shutil.copy(max((other / "checkpoints").iterdir()), copy)
     assert "store" in Collection(prefix).status().labels
     assert copy.read_bytes() == max((store / "checkpoints").iterdir()).read_bytes()
+
+
+def test_readers_that_start_at_once_fetch_one_copy_in_pieces(store, prefix, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCENEDEX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "_PIECE", 4096)
+    write_checkpoint(store)
+    upload(store, prefix)
+    fetch, fetched = cache.Cache._fetch, []
+    monkeypatch.setattr(cache.Cache, "_fetch", lambda *arguments: fetched.append(fetch(*arguments)))
+    with ThreadPoolExecutor(4) as threads:
+        logs = list(threads.map(log.Log, [Objects(open_store(prefix)) for _ in range(4)]))
+    assert (len(fetched), [each.catalog.count() for each in logs]) == (1, [60] * 4)
+
+
+def test_a_checkpoint_that_is_replaced_while_it_is_opened_is_not_passed_over(store, scenes, monkeypatch):
+    def replaced_first(*arguments):
+        monkeypatch.setattr(log.Log, "_map", real)
+        Collection(store).label(scenes / "blobs/0.jpg", "mine", fit=False)
+        write_checkpoint(store)
+        return real(*arguments)
+
+    write_checkpoint(store)
+    real = log.Log._map
+    monkeypatch.setattr(log.Log, "_map", replaced_first)
+    assert log.Log(Objects(open_store(store))).catalog.rows_set == 0

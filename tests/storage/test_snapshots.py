@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from edits import jpeg
 from pictures import scene, write_scenes
 from services import wait_until
@@ -12,18 +13,25 @@ from scenedex import Collection
 from scenedex.curate.grid.views import Guesses
 from scenedex.web.jobs import Jobs
 from scenedex.web.orders import Order
+from scenedex_storage.catalog import buffers
 from scenedex_storage.catalog.log import Log
 from scenedex_storage.catalog.tables import KeyedTable
 from scenedex_workers.search.index import Index
 
 
-def test_forks_leave_every_earlier_table_as_it_was():
+@pytest.mark.parametrize("mapped_from", [30, 1000])
+def test_forks_leave_every_earlier_table_as_it_was(mapped_from, monkeypatch):
+    monkeypatch.setattr(buffers, "_MAPPED_FROM", mapped_from)
+    monkeypatch.setattr(buffers, "_MOST_CHANGED", 0.5)
     generator = np.random.default_rng(0)
     table, model, kept = KeyedTable("key", {"a": np.dtype(int), "b": np.dtype(int)}), {}, []
-    for _ in range(60):
+    for turn in range(60):
         table = table.fork()
         for _ in range(2):
-            keys, name = generator.permutation(150)[:4].astype(np.uint64), generator.choice(["a", "b"])
+            keys, name = (
+                generator.permutation(150)[:4].astype(np.uint64),
+                generator.choice(["a", "b"][: 1 + turn // 10]),
+            )
             values = generator.integers(1, 99, 4)
             table.put({"key": keys, name: values})
             for key, value in zip(keys.tolist(), values.tolist(), strict=True):

@@ -60,10 +60,10 @@ def test_lists_find_the_nearest_of_those_that_pass_by_reading_few(dimensions, mo
     assert large[0].centres_id == large[1].centres_id != large[2].centres_id
     for share in (1, 0.5, 0.2, 0.002, 0):
         allowed, recalls = np.random.default_rng(1).random(COUNT) < share, []
-        selections = [nearest.Selection.of(each, allowed[each.hashes] if share < 1 else None) for each in large]
+        index = nearest.Nearest(large, (lambda each, allowed=allowed: allowed[each.hashes]) if share < 1 else None)
         for query in table["vector"][:10]:
             exact = table["vector"] @ query
-            hashes, cosines = nearest.nearest(selections, query, 10)
+            hashes, cosines = index.to(query, 10)
             assert allowed[hashes].all()
             np.testing.assert_allclose(cosines, exact[hashes], atol=1e-5)
             recalls.extend(np.isin(np.flatnonzero(allowed)[segments.best(exact[allowed], 10)], hashes))
@@ -73,14 +73,18 @@ def test_lists_find_the_nearest_of_those_that_pass_by_reading_few(dimensions, mo
 def test_a_shortlist_equals_its_formula():
     vectors = table_of(100, 3000)["vector"]
     made, query = lists.Lists.of(vectors, lists.train_centres(vectors)), vectors[0]
-    probes, shortlist = lists.Probes.of(query, made, made.sizes, len(vectors)), lists.Shortlist(200)
-    chosen = shortlist.chosen(shortlist.scan(made, probes, np.empty(0, bool)))
+    probes, shortlist = lists.Probes.of(query, made, np.diff(made.starts), 1), lists.Shortlist(200, len(vectors))
+    shortlist.scan(0, made, probes, np.empty(0, bool))
+    chosen = shortlist.chosen()[1]
     centres = made.centres[np.square(vectors[:, None] - made.centres).sum(axis=2).argmin(axis=1)]
-    ours, theirs = query - centres, vectors - centres
-    spacing = 0.586 * np.sqrt(np.square(ours).mean(axis=1, keepdims=True))
-    ours = (np.floor(ours / spacing).clip(-4, 3) + 0.5) * spacing
+    along = centres @ query / np.square(centres).sum(axis=1)
+    ours, theirs = query - along[:, None] * centres, vectors - centres
+    spacing = 0.651 * np.sqrt(np.square(ours).mean(axis=1, keepdims=True))
+    ours = np.rint(ours / spacing).clip(-3, 3) * spacing
     factors = np.square(theirs).sum(axis=1) / abs(theirs).sum(axis=1)
-    estimates = centres @ query + (centres * theirs).sum(axis=1) + factors * (ours * np.sign(theirs)).sum(axis=1)
+    estimates = (
+        centres @ query + along * (centres * theirs).sum(axis=1) + factors * (ours * np.sign(theirs)).sum(axis=1)
+    )
     least = np.sort(estimates)[-200]
     assert (
         set(np.flatnonzero(estimates > least + 0.002)) <= set(chosen) <= set(np.flatnonzero(estimates > least - 0.002))

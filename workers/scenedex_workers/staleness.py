@@ -20,7 +20,7 @@ def needs_fitting(catalog: Catalog) -> bool:
     model, held = catalog.model, catalog.holds()
     if not model or not Recipe.of(catalog.recipe).is_stored_as(model.recipe) or _is_format_1(model.recipe):
         return True
-    return 2 * _remaining(catalog, model, held) <= max(int(held.sum()), model.contents)
+    return 2 * _remaining(catalog, model, held) <= max(int(np.count_nonzero(held)), model.contents)
 
 
 def needs_training(catalog: Catalog) -> bool:
@@ -43,7 +43,8 @@ def is_classifier_stale(catalog: Catalog) -> bool:
 
 def trainable(catalog: Catalog) -> Array:
     """The labelled images that have the blocks which the published projection takes."""
-    return catalog.having(catalog.labelled(), Recipe.of(catalog.require_model().recipe).descriptor_families)
+    labelled, families = catalog.labelled(), Recipe.of(catalog.require_model().recipe).descriptor_families
+    return labelled if catalog.all_shards_have(families) else catalog.having(labelled, families)
 
 
 def has_two_labels(catalog: Catalog, positions: Array) -> bool:

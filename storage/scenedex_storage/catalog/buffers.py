@@ -1,6 +1,8 @@
 """A column's values with room to grow: in memory, or in a checkpoint's file that processes share."""
 
+import mmap
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from scenedex_storage.format.checked import Checked
 from scenedex_storage.format.columns import Array
 
 _FEW = 2**14  # Positions. For more, checking the whole column is quicker than finding their blocks.
+_MOST_CHANGED = 1 / 64  # The share of a mapped column's values. With more, nearly every page is private anyway.
+_MAPPED_FROM = 2**17  # Values in a new column.
+SPARE = 1 / 8  # The share by which a mapped column can grow before a process has to copy it.
 
 
 class Buffer:
@@ -74,9 +79,20 @@ class MappedBuffer(Buffer):
         super().set(positions, values)
 
     def copied(self, used: int) -> Buffer:
+        if sum(map(len, self._changed)) > used * _MOST_CHANGED:
+            return super().copied(used)
         copy, appended = MappedBuffer(self._stored, self._mapping), slice(len(self._stored), used)
         copy._values[appended] = self._values[appended]
         if self._changed:
             changed = np.unique(np.concatenate(self._changed))
             copy.set(changed, self._values[changed])
         return copy
+
+
+def filled(count: int, value: Any, dtype: np.dtype[Any]) -> Buffer:
+    """A new column. A long one of zeros takes no memory but for the pages that are then changed."""
+    if count < _MAPPED_FROM or any(np.array(value, dtype).tobytes()):
+        return Buffer(np.full(count, value, dtype))
+    size = int(count * (1 + SPARE)) * dtype.itemsize
+    zeros = Checked(np.broadcast_to(np.zeros(1, dtype), count))
+    return MappedBuffer(zeros, lambda: np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from scenedex_storage.catalog.buffers import Buffer, MappedBuffer
+from scenedex_storage.catalog.buffers import SPARE, Buffer, MappedBuffer
 from scenedex_storage.catalog.entry import Entry
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.catalog.tables import Paths
@@ -20,7 +20,6 @@ from scenedex_storage.format.mapped import MappedFile
 
 CONTENT = "content"  # A file's position among the contents. No entry of the log holds it.
 _LOOKUPS = ("lookups/id", "lookups/content", "lookups/hash")  # Files by id, contents by hash, and files by hash.
-_SPARE = 1 / 8  # The share by which a column can grow before a process has to copy it.
 _MOST_BYTES = 5 * 10**9  # S3 takes no more in one request.
 
 
@@ -33,7 +32,7 @@ def pack(entry: Entry, texts: Texts, contents: Array, lookups: Sequence[tuple[Ar
     size = sum(
         each.values.nbytes + each.bounds.nbytes if isinstance(each, Ragged) else each.nbytes for each in table.values()
     )
-    return bundle.pack(table, meta, spare=_SPARE) if size * (1 + _SPARE) <= _MOST_BYTES else None
+    return bundle.pack(table, meta, spare=SPARE) if size * (1 + SPARE) <= _MOST_BYTES else None
 
 
 def is_for_mapping(packed: Bundle) -> bool:

@@ -274,6 +274,8 @@ class Log:
                 stored = checkpoints.Stored.of(mapped, self._texts) if mapped else None
                 checkpoint = stored.entry if stored else self.read(key)[1]
             except MissingObjectError, DamagedObjectError:
+                if max(self._checkpoints(), default=0) > self._newest_seen:  # A newer one has just taken its place.
+                    return self._from_checkpoint(thorough)
                 continue  # A checkpoint only saves time: the log holds everything.
             try:
                 digest = self.objects.open(entry_key(sequence)).digest
@@ -289,16 +291,18 @@ class Log:
 
     def _map(self, key: str, thorough: bool) -> MappedFile | None:
         """None for a checkpoint that has to be read whole: a compressed one, or any without a writable cache."""
-        header = self.objects.open(key)
+        digest = self._digest_of(key)
 
-        def check(packed: Bundle) -> None:
-            if packed.digest != header.digest:  # A local copy from before the store was restored.
+        def check(packed: Bundle) -> bool:
+            if packed.digest != digest:  # A local copy from before the store was restored.
                 raise DamagedObjectError.of(key)
             if thorough:
                 packed.check()
+            return checkpoints.is_for_mapping(packed)
 
         with suppress(RefusedError):
-            return self.objects.cache.map(key, check)[0] if checkpoints.is_for_mapping(header) else None
+            file, is_for_mapping = self.objects.cache.map(key, check)
+            return file if is_for_mapping else None
         return None
 
     def _skip_to_start(self) -> bool:

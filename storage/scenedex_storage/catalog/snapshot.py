@@ -21,6 +21,7 @@ from scenedex_storage.format.objects import Ref
 from scenedex_storage.format.shards import shard_key, shard_number
 
 _RUNS_KEPT = 10
+_STEP = 2**15
 
 
 class Catalog:
@@ -129,10 +130,7 @@ class Catalog:
             return np.where(drawn != 0, drawn, self.attribute("source_split", positions))
         if name in OF_FILES:
             return self.files.take(name, positions)
-        contents = self.files.take(CONTENT, positions)
-        if name not in self.contents:
-            return np.broadcast_to(self.contents[name][:1].reshape(-1 if contents.ndim else ()), contents.shape)
-        return self.contents.take(name, contents)
+        return self.contents.take(name, self.files.take(CONTENT, positions))
 
     def dates(self) -> Array:
         """Every file's capture time, or its modification time without one."""
@@ -156,7 +154,7 @@ class Catalog:
     def holds(self, images: Array | None = None) -> Array:
         """For each of `contents`, whether an image has it, or one of these images, by position or mask."""
         held = np.zeros(len(self.contents), bool)
-        held[self.files[CONTENT][self.positions() if images is None else images]] = True
+        held[self.files[CONTENT][self.are_images(slice(None)) if images is None else images]] = True
         return held
 
     def with_content(self, hashes: Array, *, removed_too: bool = False) -> tuple[Array, Array]:
@@ -215,16 +213,22 @@ class Catalog:
 
     def text_counts(self, column: Array) -> dict[str, int]:
         """How often each text but the empty one is in a column, in the order of the texts."""
-        counts = np.bincount(column, minlength=1)
+        counts = np.zeros(len(self.texts), np.int64)
+        for some in _in_steps(column):
+            found = np.bincount(some)
+            counts[: len(found)] += found
         counts[0] = 0
         return dict(sorted((self.texts[number], int(counts[number])) for number in np.flatnonzero(counts).tolist()))
 
     def labels_digest(self, positions: Array) -> int:
         """A number that changes when these images' contents or labels do."""
-        labels, names = self.labels[positions], np.zeros(len(self.texts), np.uint64)
-        for number in np.flatnonzero(np.bincount(labels)).tolist():
-            names[number] = xxhash.xxh3_64_intdigest(self.texts[number].encode(errors="surrogatepass")) | 1
-        return int((self.files["hash"][positions] * names[labels]).sum())
+        names, hashes, digest = np.zeros(len(self.texts), np.uint64), self.files["hash"], 0
+        for some in _in_steps(positions):
+            labels = self.labels.take(some).astype(np.intp)
+            for number in np.unique(labels[names.take(labels) == 0]).tolist():
+                names[number] = xxhash.xxh3_64_intdigest(self.texts[number].encode(errors="surrogatepass")) | 1
+            digest += int((hashes.take(some) * names.take(labels)).sum())
+        return digest % 2**64
 
     # Objects
 
@@ -241,6 +245,10 @@ class Catalog:
         refs = map(self.objects.get, map(shard_key, distinct.tolist()))
         found = np.array([ref is not None and has(ref.families, ref.lost) for ref in refs], bool)
         return found[inverse].repeat(np.diff(starts, append=len(shards)))
+
+    def all_shards_have(self, families: Sequence[str]) -> bool:
+        kinds = {(ref.families, ref.lost) for key, ref in self.objects.items() if key.startswith("shards/")}
+        return all(set(families) <= set(held) - set(lost) for held, lost in kinds)
 
     def having(self, positions: Array, families: Sequence[str]) -> Array:
         """Those of `positions` that have all of these block families."""
@@ -375,6 +383,11 @@ class Catalog:
         self._by_hash.add(files["hash"][changed], positions[changed])
         if len(new := np.flatnonzero(positions >= count)):
             self._paths = self._paths.extended(paths if len(new) == len(paths) else paths[new])
+
+
+def _in_steps(values: Array) -> Iterator[Array]:
+    """Pieces whose intermediate arrays stay in the processor's cache."""
+    return (values[start : start + _STEP] for start in range(0, len(values), _STEP))
 
 
 def model_keys(model: ModelRecord | None, classifier: ClassifierRecord | None) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scenedex_storage.catalog.buffers import Buffer
+from scenedex_storage.catalog.buffers import Buffer, filled
 from scenedex_storage.catalog.lookup import Lookup
 from scenedex_storage.format.columns import Array, Ragged, Table
 
@@ -100,7 +100,7 @@ class KeyedTable:
         self._lookup.add(keys[new], positions[new])
         old = positions[known]
         for name in update.keys() - self._buffers.keys():
-            self._buffers[name] = Buffer(np.full(self._count, missing_value(update[name].dtype), update[name].dtype))
+            self._buffers[name] = filled(self._count, missing_value(update[name].dtype), update[name].dtype)
             self._own.add(name)
         for name, buffer in self._buffers.items():
             values = update.get(name)

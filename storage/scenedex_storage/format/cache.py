@@ -1,11 +1,12 @@
 """Objects mapped into memory: from a folder store, or from local copies of an S3 store's."""
 
+import fcntl
 import glob
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -74,15 +75,25 @@ class Cache:
             except OSError as error:
                 raise RefusedError(f"cannot read {own}: {error.strerror}") from None
         copy = self._folder / key
-        with suppress(OSError, DamagedObjectError):
-            return parsed(copy, partial(_drop, copy, key, fresh=False))
+
+        def copied() -> tuple[MappedFile, Value] | None:
+            with suppress(OSError, DamagedObjectError):
+                return parsed(copy, partial(_drop, copy, key, fresh=False))
+            return None
+
+        def fetched() -> tuple[MappedFile, Value]:
+            with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+                self._fetch(key, new := Path(folder, "new"))
+                loaded = parsed(new, partial(_drop, copy, key, fresh=True))
+                os.replace(new, copy)
+                return loaded
+
+        if loaded := copied():
+            return loaded
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-                self._fetch(key, fetched := Path(folder, "new"))
-                loaded = parsed(fetched, partial(_drop, copy, key, fresh=True))
-                os.replace(fetched, copy)
-                return loaded
+            with _locked(copy.parent):  # So that the processes of a machine fetch one copy, and share it.
+                return copied() or fetched()
         except OSError as error:
             raise RefusedError(
                 f"cannot write to {self._folder}: {error.strerror}; set SCENEDEX_CACHE to a writable folder with room"
@@ -92,6 +103,17 @@ class Cache:
         with path.open("wb") as file:
             while file.write(self._store.get(key, file.tell(), _PIECE)) == _PIECE:
                 pass
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems have no locks, and the copies are right without.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _drop(copy: Path, key: str, *, fresh: bool) -> DamagedObjectError:

@@ -43,7 +43,10 @@ class Checked:
     def covering(self, rows: Array, ends: Array | None = None) -> Array:
         """The whole array, of which only `rows` may be read, or the rows from each of them up to its end."""
         if not self._is_checked:
-            size, starts = self._values.strides[0], rows.astype(np.int64)
+            size, starts = self._values.strides[0], rows.astype(np.int64, copy=False)
+            per_block, straddling = divmod(self._block, size)
+            if ends is None and not straddling and not self._unchecked.take(starts // per_block, mode="clip").any():
+                return self._values
             first = starts * size // self._block
             last = ((starts + 1 if ends is None else ends) * size - 1) // self._block
             blocks = first[first <= last]

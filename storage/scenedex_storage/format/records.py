@@ -17,4 +17,7 @@ def dump(record: Any) -> str:
 
 
 def load[Record](text: str | bytes, kind: type[Record]) -> Record:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return msgspec.json.decode(text, type=kind)
+    # Three times as slow, but it reads those escapes.
     return msgspec.convert(json.loads(text), kind)

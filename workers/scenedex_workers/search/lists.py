@@ -6,10 +6,11 @@ RaBitQ (Gao and Long, 2024). The lists are plain arrays, so processes share them
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy import float32, uint64
+from numba.cpython.unsafe.tuple import tuple_setitem
+from numpy import float32, int32, uint64
 
 from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel, prefetch
@@ -19,9 +20,12 @@ CENTRES = 1024  # With more, the pieces of a list in each segment are too short 
 TRAINED_ON = 64 * CENTRES  # Vectors.
 _ROUNDS = 10  # Of k-means.
 _STEP = 4096  # Vectors that are compared with the centres at a time.
-_PLANES = 3  # Bits for each of a query's values. Their error is a fifteenth of the stored bits'.
-_SPACING = 0.586  # Standard deviations between those 8 levels: the best for a normal distribution.
+_SPACING = 0.651  # Standard deviations between a query's 7 levels: the best for a normal distribution.
+# These two were chosen on the tuning queries of the `ten_million` benchmark.
+_SHARPNESS = 25  # A row is e times as likely to be a match for each 1 / 25 of its centre's cosine to the query.
+_LEAST_CHANCE = 0.05  # That of a row that is read, where 1 would put all matches in the share that is aimed at.
 _UNIT = 2**14  # An entry's factor and its term are stored in 16 bits, as multiples of one over this.
+_GROUP = 56  # Entries that are estimated at a time, while as many of the next list are fetched.
 _BINS = 4096  # Estimates are counted in these, from -2 to 2.
 
 
@@ -45,25 +49,22 @@ class Lists:
         return cls(centres, nearest[order].searchsorted(np.arange(len(centres) + 1)), entries)
 
     @cached_property
-    def sizes(self) -> Array:
-        return np.diff(self.starts)
-
-    @cached_property
     def lengths(self) -> Array:
         """Those of the centres."""
-        return np.maximum(np.linalg.norm(self.centres, axis=1), 1e-9)
+        return np.maximum(np.linalg.norm(self.centres, axis=1), float32(1e-3))
+
+    def in_order(self, rows: Array) -> Array:
+        """A mask over the rows as one over the entries."""
+        return rows.take(self.entries.view(np.uint32)[:, -1])
 
     def count(self, allowed: Array) -> Array:
-        """How many rows of each list a mask over the rows allows."""
-        return np.diff(np.flatnonzero(self._allowed(allowed)).searchsorted(self.starts))
+        """How many entries of each list a mask allows."""
+        return np.diff(np.flatnonzero(allowed).searchsorted(self.starts))
 
     def only(self, allowed: Array) -> Self:
-        """A copy with just the rows that a mask allows."""
-        kept = np.flatnonzero(self._allowed(allowed))
+        """A copy with just the entries that a mask allows."""
+        kept = np.flatnonzero(allowed)
         return replace(self, starts=kept.searchsorted(self.starts), entries=self.entries.take(kept, axis=0))
-
-    def _allowed(self, allowed: Array) -> Array:
-        return allowed.take(self.entries.view(np.uint32)[:, -1])
 
 
 def train_centres(vectors: Array) -> Array:
@@ -81,42 +82,56 @@ def train_centres(vectors: Array) -> Array:
 
 @dataclass(frozen=True)
 class Probes:
-    """The lists that a query reads, and for each its cosine's start and the query's offset from its centre.
+    """The `lists` that a query reads, which have this many `rows`.
 
-    That offset is `steps` times a sum of sign vectors, the `planes`, with the weights 1, 2 and 4.
+    Its cosine to a row is `q.c + a * c.r + (q - a * c).r`, where `a` makes `q - a * c` shortest, and with it the error.
+    That vector is rounded to a step times -3 to 3. For each list, `planes` has its signs and the two bits of its
+    magnitudes, and `numbers` has `q.c`, `a`, the step and the sum of the magnitudes.
     """
 
     lists: Array
-    bases: Array
-    steps: Array
+    rows: int
+    numbers: Array
     planes: Array
 
     @classmethod
-    def of(cls, query: Array, among: Lists, sizes: Array, wanted: float) -> Self:
-        """The likeliest lists that together hold `wanted` rows, given how many each has."""
+    def of(cls, query: Array, among: Lists, sizes: Array, share: float) -> Self:
+        """The likeliest lists, given how many rows each has. They hold about `share` of the rows.
+
+        A query that is near a few centres reads down to half of that, and one that is near many up to twice.
+        """
         bases = among.centres @ query
-        order = np.argsort(-bases / among.lengths)
-        order = order[sizes[order] > 0]
-        lists = order[: sizes[order].cumsum().searchsorted(wanted) + 1]
-        return cls(lists, bases[lists], *_quantised(query, among.centres, lists))
+        order = np.flatnonzero(sizes)
+        closeness = bases[order] / among.lengths[order]
+        order, closeness = order[rank := np.argsort(-closeness)], closeness[rank]
+        reached, wanted = sizes[order].cumsum(), share * sizes.sum()
+        if share < 0.5 and len(order):
+            chances = np.exp(_SHARPNESS * (closeness - closeness[0]))  # Of each of a list's rows being a match.
+            likely = np.count_nonzero(chances * wanted >= _LEAST_CHANCE * (chances @ sizes[order]))
+            wanted = np.clip(reached[max(likely - 1, 0)], wanted / 2, wanted * 2)
+        lists = order[: reached.searchsorted(wanted) + 1]
+        return cls(lists, int(sizes[lists].sum()), *_rounded(query, among, lists))
 
 
 class Shortlist:
-    """The rows with the `count` highest estimates, or a few more, across the lists of many segments."""
+    """The rows with the `count` highest estimates, or a few more, of at most `rows` in the lists of many segments."""
 
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._tally = np.zeros(_BINS + 2, np.int64)  # Rows in each bin; the lowest bin that counts; the rows from it.
+    def __init__(self, count: int, rows: int) -> None:
+        self._count, self._found = count, np.empty(rows, np.int64)
+        # The rows in each bin. Then the lowest bin that counts, the rows from it up, and the rows found.
+        self._tally = np.zeros(_BINS + 3, np.int64)
 
-    def scan(self, lists: Lists, probes: Probes, allowed: Array) -> Array:
-        """What `chosen` takes, once every segment is scanned. An empty mask allows all rows."""
+    def scan(self, segment: int, lists: Lists, probes: Probes, allowed: Array) -> None:
+        """`allowed` masks the entries, unless it is empty."""
         # The length of a tuple is known to the compiler, which then unrolls the loop over the words.
-        words = (0,) * (lists.entries.shape[1] - 1)
-        arguments = probes.lists, probes.bases, probes.steps, probes.planes, allowed, self._tally, self._count
-        return _scan(lists.entries, lists.starts, words, lists.centres.shape[1], *arguments)
+        words, state = (0,) * (lists.entries.shape[1] - 1), (self._found, self._tally, self._count, segment)
+        _scan(lists.entries, lists.starts, allowed, words, probes.lists, probes.numbers, probes.planes, *state)
 
-    def chosen(self, scanned: Array) -> Array:
-        return _from_bin(scanned, self._tally[_BINS])
+    def chosen(self) -> tuple[Array, Array]:
+        """Their segments, in the order of the scans, and their rows."""
+        found = self._found[: self._tally[_BINS + 2]]
+        found = found.compress(found & _BINS - 1 >= self._tally[_BINS]) // _BINS
+        return found >> 32, found & 0xFFFFFFFF
 
 
 def _nearest(vectors: Array, centres: Array) -> Array:
@@ -130,99 +145,98 @@ def _nearest(vectors: Array, centres: Array) -> Array:
 
 
 def _entries(vectors: Array, centres: Array, rows: Array) -> Array:
-    """With `r = x - c`, a cosine is `q.c + c.r + (q - c).r`. The term is `c.r`, and `r` is about factor * signs."""
+    """With `r = x - c`, the term is `c.r`, and `r` is about factor * signs."""
     offsets = vectors - centres
     factors = np.square(offsets).sum(axis=1) / np.maximum(abs(offsets).sum(axis=1), 1e-9)
     terms = (offsets * centres).sum(axis=1) + 2
-    signs = np.packbits(offsets > 0, axis=1, bitorder="little")
-    signs = np.pad(signs, [(0, 0), (0, -signs.shape[1] % 8)]).view(uint64)
     factors, terms = (np.rint(each * _UNIT).astype(uint64) for each in (factors, terms))
-    return np.column_stack([signs, rows.astype(uint64) << 32 | factors << 16 | terms])
+    return np.column_stack([_packed(offsets > 0), rows.astype(uint64) << 32 | factors << 16 | terms])
 
 
-@kernel
-def _quantised(query: Array, centres: Array, lists: Array) -> tuple[Array, Array]:
-    steps = np.empty(len(lists), float32)
-    planes = np.zeros((len(lists), _PLANES, (len(query) + 63) // 64), uint64)
-    levels = np.empty(len(query), uint64)
-    for probe in range(len(lists)):
-        centre, squares = centres[lists[probe]], float32(0)
-        for axis in range(len(query)):
-            squares += (query[axis] - centre[axis]) ** 2
-        spacing = float32(_SPACING * np.sqrt(squares / len(query)) + 1e-9)
-        steps[probe] = spacing / 2
-        for axis in range(len(query)):
-            levels[axis] = np.int32(min(max((query[axis] - centre[axis]) / spacing + float32(4), 0), 7))
-        for plane in range(_PLANES):
-            for word in range(planes.shape[2]):
-                bits, some = uint64(0), levels[64 * word : 64 * word + 64]
-                for bit in range(len(some)):
-                    bits |= (some[bit] >> uint64(plane) & uint64(1)) << uint64(bit)
-                planes[probe, plane, word] = bits
-    return steps, planes
+def _rounded(query: Array, among: Lists, lists: Array) -> tuple[Array, Array]:
+    centres = among.centres[lists]
+    bases = centres @ query
+    alongs = bases / among.lengths[lists] ** 2
+    across = query - alongs[:, None] * centres
+    steps = _SPACING * np.sqrt(np.einsum("ij,ij->i", across, across) / len(query)) + float32(1e-9)
+    magnitudes = np.minimum(abs(across) / steps[:, None] + float32(0.5), 3).astype(np.uint8)
+    planes = _packed(np.stack([(across > 0).view(np.uint8), magnitudes & 1, magnitudes >> 1], axis=1))
+    return np.column_stack([bases, alongs, steps, magnitudes.sum(axis=1)]), planes.view(np.int64)
+
+
+def _packed(bits: Array) -> Array:
+    """The last axis as 64-bit words."""
+    packed = np.zeros((*bits.shape[:-1], -(-bits.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-bits.shape[-1] // 8)] = np.packbits(bits, axis=-1, bitorder="little")
+    return packed.view(uint64)
 
 
 @kernel
 def _scan(
     entries: Array,
     starts: Array,
-    words: tuple[int, ...],
-    dimensions: int,
-    lists: Array,
-    bases: Array,
-    steps: Array,
-    planes: Array,
     allowed: Array,
+    words: tuple[int, ...],
+    lists: Array,
+    numbers: Array,
+    planes: Array,
+    found: Array,
     tally: Array,
     count: int,
-) -> Array:
-    """`row * _BINS + bin` for each row whose estimate was among the best so far. A tally costs less than a heap."""
-    flat, width, longest = entries.reshape(-1), len(words) + 1, 0
-    for chosen in lists:
-        longest = max(longest, starts[chosen + 1] - starts[chosen])
-    found, size, bins = np.empty(longest, np.int64), 0, np.empty(longest, float32)
-    floor, above, per_unit = tally[_BINS], tally[_BINS + 1], float32(_BINS / 4)
+    segment: int,
+) -> None:
+    """Add the segment, row and bin of each estimate that is among the best so far. A tally costs less than a heap."""
+    flat, width, per_unit = entries.reshape(-1), len(words) + 1, _BINS / 4
+    floor, above, size = tally[_BINS], tally[_BINS + 1], tally[_BINS + 2]
     for probe in range(len(lists)):
-        piece = flat[starts[lists[probe]] * width : starts[lists[probe] + 1] * width]
-        ahead = starts[lists[min(probe + 1, len(lists) - 1)]] * width
-        length, query = len(piece) // width, planes[probe]
-        step, base = steps[probe] * per_unit / float32(_UNIT), bases[probe] * per_unit
-        for index in range(length):
-            at, differing = uint64(index * width), 0
-            prefetch(flat, ahead + index * width)
-            for word in range(len(words)):
-                signs = piece[at + uint64(word)]
-                differing += count_ones(signs ^ query[0, word]) + 2 * count_ones(signs ^ query[1, word])
-                differing += 4 * count_ones(signs ^ query[2, word])
-            rest = piece[at + uint64(len(words))]
-            product = (7 * dimensions - 2 * differing) * np.int64(rest >> uint64(16) & uint64(0xFFFF))
-            bins[index] = base + step * float32(product) + float32(np.int64(rest & uint64(0xFFFF))) * per_unit / _UNIT
-        if size + length > len(found):
-            found = np.concatenate((found, found))
-        least = float32(floor) if floor else float32(-1e9)
-        for index in range(length):
-            if bins[index] >= least:
-                row, level = np.int64(piece[index * width + len(words)] >> uint64(32)), int(bins[index])
-                level = min(max(level, 0), _BINS - 1)
-                if level >= floor and (not len(allowed) or allowed[row]):
-                    found[size], size = row * _BINS + level, size + 1
+        start, end = starts[lists[probe]], starts[lists[probe] + 1]
+        following = lists[min(probe + 1, len(lists) - 1)]
+        fetched, last = starts[following] * width, starts[following + 1] * width
+        base = float32((numbers[probe, 0] - 2 * numbers[probe, 1] + 2) * per_unit)
+        along, step = float32(numbers[probe, 1] * per_unit / _UNIT), float32(numbers[probe, 2] * per_unit / _UNIT)
+        signs = ones = twos = words  # As tuples, they stay in registers.
+        for word in range(len(words)):
+            signs = tuple_setitem(signs, word, planes[probe, 0, word])
+            ones = tuple_setitem(ones, word, planes[probe, 1, word])
+            twos = tuple_setitem(twos, word, planes[probe, 2, word])
+        query = signs, ones, twos, int32(numbers[probe, 3]), base, along, step
+        least = float32(floor if floor else -1e9)
+        for first in range(start, end, _GROUP):
+            for line in range(fetched, min(fetched + _GROUP * width, last), 8):
+                prefetch(flat, line)
+            fetched, passing = fetched + _GROUP * width, 0
+            for index in range(min(end - first, _GROUP)):  # With no branch and no store, it becomes vector code.
+                passing |= (1 if _estimate(flat, (first + index) * width, query) >= least else 0) << index
+            while passing:
+                entry, passing = first + count_ones(uint64((passing & -passing) - 1)), passing & passing - 1
+                if not len(allowed) or allowed[entry]:
+                    row = np.int64(flat[uint64(entry * width + len(words))] >> uint64(32))
+                    level = min(max(int(_estimate(flat, entry * width, query)), floor), _BINS - 1)
+                    found[size], size = ((segment << 32) + row) * _BINS + level, size + 1
                     tally[level] += 1
                     above += 1
-                    while above - tally[floor] >= count:
-                        above, floor = above - tally[floor], floor + 1
-    tally[_BINS], tally[_BINS + 1] = floor, above
-    return found[:size]
+        while above - tally[floor] >= count:
+            above, floor = above - tally[floor], floor + 1
+    tally[_BINS], tally[_BINS + 1], tally[_BINS + 2] = floor, above, size
 
 
 @kernel
-def _from_bin(scanned: Array, floor: int) -> Array:
-    return np.sort(scanned[scanned % _BINS >= floor] // _BINS)
+def _estimate(entries: Array, at: int, query: tuple[Any, ...]) -> float32:
+    """The bin of one entry's cosine, with a fraction."""
+    signs, ones, twos, total, base, along, step = query
+    against = 0
+    for word in range(len(signs)):
+        differing = entries[uint64(at + word)] ^ uint64(signs[word])
+        against += count_ones(differing & uint64(ones[word])) + 2 * count_ones(differing & uint64(twos[word]))
+    rest = entries[uint64(at + len(signs))]
+    factor, term = int32(rest >> uint64(16) & uint64(0xFFFF)), int32(rest & uint64(0xFFFF))
+    return float32(base + step * float32(factor) * float32(int32(total - 2 * int32(against))) + along * float32(term))
 
 
 @kernel
-def cosines_at(vectors: Array, rows: Array, query: Array) -> Array:
-    """`vectors[rows] @ query`, with the reads from memory started early so that they overlap."""
-    flat, cosines = vectors.reshape(-1), np.empty(len(rows), float32)
+def cosines_at(vectors: Array, rows: Array, query: Array, cosines: Array) -> None:
+    """Set `cosines` to `vectors[rows] @ query`, with the reads from memory started early so that they overlap."""
+    flat = vectors.reshape(-1)
     for index in range(-8, len(rows)):
         if index + 8 < len(rows):
             for axis in range(0, len(query), 16):
@@ -232,4 +246,3 @@ def cosines_at(vectors: Array, rows: Array, query: Array) -> Array:
             for axis in range(len(query)):
                 total += vector[axis] * query[axis]
             cosines[index] = total
-    return cosines

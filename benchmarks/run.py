@@ -31,6 +31,8 @@ SECTIONS = (
     "filters",
     "page",
     "million",
+    "million_fit",
+    "ten_million",
 )
 sys.path[1:1] = [str(ROOT / "tests/support"), str(ROOT / "tests/acceptance"), str(ROOT / "scripts")]
 
@@ -43,7 +45,7 @@ if __name__ == "__main__":
     parser.add_argument("--camera", type=Path, default=data / "photos", help="a folder with JPEGs of over 1 MB")
     parser.add_argument("--train-per-class", type=int, default=100)
     parser.add_argument("--test-per-class", type=int)
-    parser.add_argument("--work", type=Path, help="keeps the images and stores that sections share; needs 40 GB")
+    parser.add_argument("--work", type=Path, help="keeps the images and stores that sections share; needs 60 GB")
     given = parser.parse_args()
     if unknown := set(given.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")

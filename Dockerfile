@@ -1,7 +1,10 @@
 FROM python:3.14-slim
 
-# Build with EXTRAS=[deep] for deep features.
+# Build with EXTRAS=[deep-lite] for the default deep model, or EXTRAS=[deep] for any.
 ARG EXTRAS=""
+# The address of PyTorch's index of CPU builds, which keeps CUDA's libraries out of [deep].
+ARG TORCH_INDEX=""
+RUN if [ -n "$TORCH_INDEX" ]; then pip install --no-cache-dir --index-url "$TORCH_INDEX" torch; fi
 COPY pyproject.toml README.md LICENSE /source/
 COPY storage /source/storage
 COPY workers /source/workers

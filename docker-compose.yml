@@ -2,7 +2,11 @@
 name: scenedex
 
 x-scenedex: &scenedex
-  build: .
+  build:
+    context: .
+    args:  # docs/deep.md
+      EXTRAS: ${EXTRAS:-}
+      TORCH_INDEX: ${TORCH_INDEX:-}
   init: true
   environment:
     SCENEDEX_STORE: s3://scenedex/${COLLECTION:-main}

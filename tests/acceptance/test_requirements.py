@@ -7,8 +7,9 @@ from packaging.requirements import Requirement
 from product import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-DECLARED = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["deep"]]
-ALLOWED = {requirement.name: requirement.specifier for requirement in map(Requirement, DECLARED)}
+EXTRAS = PROJECT["optional-dependencies"]
+DECLARED = [*PROJECT["dependencies"], *EXTRAS["deep-lite"], *EXTRAS["deep"]]
+ALLOWED = {each.name: each.specifier for each in map(Requirement, DECLARED) if each.name != PROJECT["name"]}
 
 
 @pytest.mark.parametrize(

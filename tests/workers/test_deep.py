@@ -1,5 +1,6 @@
 """Deep features, with the real models."""
 
+import os
 import re
 import shlex
 import shutil
@@ -12,12 +13,15 @@ import numpy as np
 import pytest
 from edits import jpeg
 from pictures import photo, save, scene, write_scenes
-from product import blocks, counts, require, run
-from services import Server, free_port
+from product import ROOT, blocks, counts, require, require_program, run
+from services import SCENEDEX, Server, free_port
 from sklearn.pipeline import make_pipeline
 
 from scenedex import Collection, HIKClassifier, SceneDescriptor, ScenedexError, Watcher
+from scenedex_workers.extract.extraction import Extraction
 from scenedex_workers.extract.pretrained import DEFAULT_MODEL
+from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.tasks.identify import network_named
 
 
 @pytest.fixture
@@ -106,11 +110,64 @@ def test_with_nowhere_to_save_a_model_the_error_says_what_to_do(deep, tmp_path, 
         identified(DEFAULT_MODEL)
 
 
-def test_without_the_extra_the_error_says_how_to_get_it():
-    code = "import sys; sys.modules['torch'] = None; import scenedex_workers.extract.deep"
-    assert (
-        'pip install ".[deep]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )
+@pytest.mark.parametrize("library", ["huggingface_hub", "onnxruntime", "torch"])
+def test_without_a_library_the_error_says_how_to_get_it(library, deep, monkeypatch):
+    from scenedex_workers.extract.deep.network import general_embedder
+
+    for module in ("general", "dinov2", "linear"):
+        monkeypatch.delitem(sys.modules, f"scenedex_workers.extract.deep.{module}", raising=False)
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ScenedexError, match=rf'such as {library}; run `pip install ".\[deep\]"`'):
+        general_embedder(network_named(DEFAULT_MODEL))
+
+
+def test_the_default_model_needs_no_torch_and_sends_nothing(deep, source, tmp_path):
+    from huggingface_hub import snapshot_download
+
+    require_program("unshare")
+    require(not subprocess.run(["unshare", "--net", "true"]).returncode, "the right to make namespaces")
+    model = snapshot_download(DEFAULT_MODEL, allow_patterns=["*.json", "*.safetensors"])
+    write_scenes(source, 2)
+    (home := tmp_path / "home").mkdir()
+    for library in ("torch", "transformers"):
+        (tmp_path / f"{library}.py").write_text("import os; os._exit(1)")
+    # Nothing else is passed on, since libraries keep quiet where variables say that this is CI.
+    env = {name: os.environ[name] for name in ("PATH", "SCENEDEX_CACHE")} | {
+        "HOME": str(home),
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+    }
+    # The namespace has no route, so its counters show any try at a connection or a name look-up, native code's too.
+    script = '"$@" >&2 && grep ^Ip: /proc/net/snmp'
+    command = ["unshare", "--net", "sh", "-c", script, "-", SCENEDEX, "ingest", source, "--model", model]
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    counters = dict(zip(*map(str.split, result.stdout.splitlines()), strict=True))
+    assert (counters["OutNoRoutes"], counters["OutRequests"], list(home.rglob("*"))) == ("0", "0", [])
+
+
+def test_every_processor_gives_the_vector_that_stores_hold(deep):
+    from scenedex_workers.extract.deep.network import load
+
+    # A change in the last bit of one step moves these by 0.002 or so. If one is meant, `Network.variant` must change.
+    embedder, (y, x) = load(network_named(DEFAULT_MODEL)), np.mgrid[:300, :400]
+    picture = np.dstack([x * y // 64, x ^ y, (x * x + y * y) // 256]).astype(np.uint8)
+    [vector] = embedder.embed([embedder.crop(picture)])
+    np.testing.assert_allclose(vector[::128], [-0.00367, 0.06207, -0.02477, 0.00716, 0.05569, -0.02939], atol=0.0001)
+
+
+def test_a_query_agrees_with_the_embeddings_of_the_first_release(deep, source, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/support/stores/format-1-deep.tar.xz", tmp_path, filter="data")
+    collection, [query] = Collection(tmp_path / "store", workers=1), write_scenes(source, 1)
+    before = blocks(collection)
+    collection.fit(model=DEFAULT_MODEL)  # Its files are gone, so nothing can be computed again.
+    assert blocks(collection) == before
+    best = collection.search(query.read_bytes() + b"\0")[0].results[0]  # As a file that it does not hold.
+    assert best.path.endswith("blobs/0.jpg")
+    recipe = Recipe.of(collection._workspace.log().catalog.recipe)
+    extraction = Extraction(recipe, recipe.descriptor_families)
+    extraction.add_file(query.read_bytes(), query.name)
+    [(column, vector)] = extraction.table().items()
+    assert np.linalg.norm(np.frombuffer(before[column], np.float16).reshape(4, -1) - vector, axis=1).min() < 0.002
 
 
 def test_the_descriptor_takes_deep_features(deep):

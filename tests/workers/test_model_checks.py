@@ -12,6 +12,7 @@ from product import require
 from scenedex import Collection, ScenedexError
 from scenedex_storage.errors import UsageError
 from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.learning.projection import unit
 from scenedex_workers.tasks.messages import Identify
 from scenedex_workers.tasks.running import serve
 
@@ -113,27 +114,94 @@ def test_words_are_offered_only_if_the_text_half_works(lacks, folder):
 def test_register_tokens_are_left_out_of_the_mean_patch(folder):
     import torch
 
-    from scenedex_workers.extract.deep.network import Embedder
+    from scenedex_workers.extract.deep.general import GeneralEmbedder
 
     write_model(folder, "dinov2_with_registers", VISION | {"num_register_tokens": 4}, filled={"register_tokens": 9})
     network = identified(folder)
-    embedder = Embedder(network)
+    embedder = GeneralEmbedder(network)
     crop = embedder.crop(np.asarray(scene(0)))
     with torch.inference_mode():
-        tokens = embedder._model(torch.from_numpy(crop[None]).to(embedder._dtype)).last_hidden_state[0].float()
+        tokens = embedder._model(torch.from_numpy(crop[None])).last_hidden_state[0].float()
     expected = np.r_[tokens[0], tokens[-16:].mean(dim=0)]
     np.testing.assert_allclose(embedder.embed([crop])[0], expected / np.linalg.norm(expected), atol=0.005)
     # Embeddings that were stored with the registers in them are never compared with these.
     assert Recipe("deep", network=network).families != Recipe("deep", network=replace(network, registers=0)).families
 
 
+DINOV2 = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2, "mlp_ratio": 2, "patch_size": 8}
+CROPPING = {
+    "image_processor_type": "BitImageProcessor",
+    "size": {"shortest_edge": 32},
+    "crop_size": {"height": 32, "width": 32},
+    "image_mean": [0.5, 0.4, 0.3],
+    "image_std": [0.2, 0.3, 0.4],
+}
+
+
+def write_dinov2(folder, *, filled=(), processor=(), **config):
+    config = DINOV2 | {"image_size": 72, "initializer_range": 0.1, "layerscale_value": 0.5} | config
+    write_model(folder, "dinov2", config, filled={"bias": 0.1} | dict(filled), processor=CROPPING | dict(processor))
+
+
+def test_dinov2_in_8_bits_is_the_model_that_transformers_runs(folder):
+    from scenedex_workers.extract.deep.network import load
+
+    write_dinov2(folder)
+    network = identified(folder)
+    assert network.int8
+    rounded, plain = load(network), load(replace(network, int8=False))
+    crops = [rounded.crop(np.asarray(scene(seed))) for seed in range(3)]
+    vectors = rounded.embed(crops)
+    pixels = (np.stack(crops) / 255 - CROPPING["image_mean"]) / CROPPING["image_std"]
+    halves = [unit(each.reshape(3, 2, -1)) for each in (vectors, plain.embed(pixels.transpose(0, 3, 1, 2)))]
+    assert np.linalg.norm(halves[0] - halves[1], axis=-1).max() < 0.03
+    assert np.array_equal(vectors[2:], rounded.embed(crops[2:]))
+    assert Recipe("deep", network=network).families != Recipe("deep", network=replace(network, int8=False)).families
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"use_swiglu_ffn": True},
+        {"num_attention_heads": 4},
+        {"hidden_act": "relu"},
+        {"processor": {"do_normalize": False}},
+    ],
+    ids=str,
+)
+def test_a_dinov2_of_another_design_runs_in_float32(other, folder):
+    write_dinov2(folder, **other)
+    assert not identified(folder).int8
+
+
+def test_a_dinov2_that_8_bits_would_spoil_runs_in_float32(folder):
+    from safetensors.numpy import load_file, save_file
+
+    write_dinov2(folder)
+    weights = {name: each.copy() for name, each in load_file(folder / "model.safetensors").items()}
+    for layer in range(2):  # One unused activation is so large that the others round to nothing.
+        weights[f"encoder.layer.{layer}.mlp.fc1.bias"][0] = 1e4
+        weights[f"encoder.layer.{layer}.mlp.fc2.weight"][:, 0] = 0
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    assert not identified(folder).int8
+
+
+@pytest.mark.parametrize(
+    ("filled", "cause"), [({"cls_token": float("nan")}, "not numbers"), ({"projection.weight": 0}, "the same vector")]
+)
+def test_an_unfit_dinov2_is_refused(filled, cause, folder):
+    write_dinov2(folder, filled=filled)
+    with pytest.raises(UsageError, match=cause):
+        identified(folder)
+
+
 def test_capitals_do_not_change_what_words_find(folder):
-    from scenedex_workers.extract.deep.network import Embedder
+    from scenedex_workers.extract.deep.general import GeneralEmbedder
 
     config = {"vision_config": VISION, "text_config": LAYERS | {"vocab_size": 8, "max_position_embeddings": 4}}
     write_model(folder, "siglip", config)
     write_tokenizer(folder)  # Like SigLIP 2's, it keeps case.
-    embedder = Embedder(identified(folder))
+    embedder = GeneralEmbedder(identified(folder))
     assert np.array_equal(embedder.embed_text("A Lake"), embedder.embed_text("a lake"))
 
 

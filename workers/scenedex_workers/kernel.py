@@ -16,7 +16,16 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     Where neither can be written, each process compiles it again.
     Kernels are single-threaded, because each worker process has one core.
     """
-    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    return _compiled(function, fastmath=True)
+
+
+def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel whose arithmetic is neither reordered nor fused, so that every processor gives the same bits."""
+    return _compiled(function, fastmath=False)
+
+
+def _compiled[Function: Callable[..., Any]](function: Function, *, fastmath: bool) -> Function:
+    compiled = numba.njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # numba found no folder that it can write to.
             compiled.enable_caching()

@@ -29,7 +29,8 @@ def adopt(log: Log, dispatcher: Dispatcher, change: RecipeChange) -> Recipe:
         network = old.network
         if model or not network:
             name = os.path.realpath(model) if model and os.path.isdir(model) else model or DEFAULT_MODEL
-            [network] = dispatcher.gather("Fetching the model", [Identify(log.objects.address, name)])
+            [found] = dispatcher.gather("Fetching the model", [Identify(log.objects.address, name)])
+            network = found.after(network)
         recipe = replace(recipe, network=network)
     log.commit(
         lambda catalog: (

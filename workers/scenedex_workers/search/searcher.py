@@ -130,9 +130,9 @@ class Searcher:
         network = Recipe.of_model(self._catalog.require_model().recipe).network
         if not (network and network.words):
             raise UsageError(NEEDS_TEXT_MODEL)
-        from scenedex_workers.extract.deep.network import load
+        from scenedex_workers.extract.deep.network import load_for_words
 
-        embedder = load(network)
+        embedder = load_for_words(network)
         [projected] = embedder.embed_text(text) @ self._projection.arrays["basis"]
         # The basis was fitted on images, and keeps only a part of a text. The model's own cosine is that much less.
         kept = float(np.linalg.norm(projected))

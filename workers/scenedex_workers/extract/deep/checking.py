@@ -1,19 +1,33 @@
 """Trying a pretrained model on a few pictures, before a collection adopts it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scenedex_workers.arrays import Array
-from scenedex_workers.extract.deep.network import Embedder, cause_of, refusal
+from scenedex_workers.extract.deep import needing_libraries
+from scenedex_workers.extract.deep.embedder import cause_of, refusal
+from scenedex_workers.extract.deep.network import general_embedder, load
+from scenedex_workers.extract.deep.weights import folder_of
 from scenedex_workers.extract.pretrained import Network
 
+if TYPE_CHECKING:
+    from scenedex_workers.extract.deep.general import GeneralEmbedder
+
+_LEAST_COSINE = 0.98  # Of a vector in 8 bits to the one in float32. The default model's are about 0.997.
 _SAME = 1e-3  # The distance between unit vectors that rounding to float16 can explain.
 
 
 def checked(network: Network) -> Network:
-    """The network, with whether it embeds text. It is refused unless it gives each picture one vector of its own."""
-    embedder = Embedder(network)  # Not the process's shared one, since its weights are overwritten below.
+    """The network, with how it runs and whether it embeds text.
+
+    It is refused unless it gives each picture one vector of its own.
+    """
+    if _suits_int8(network):
+        return replace(network, int8=True)
+    embedder = general_embedder(network)  # Not the process's shared one, since its weights are overwritten below.
     try:
         with np.errstate(invalid="ignore", over="ignore"):
             fault = _picture_fault(embedder)
@@ -24,7 +38,27 @@ def checked(network: Network) -> Network:
     return replace(network, registers=embedder.registers, words=embedder.reads_words and _embeds_text(embedder))
 
 
-def _picture_fault(embedder: Embedder) -> str | None:
+def _suits_int8(network: Network) -> bool:
+    """Whether it is a sound DINOv2 that 8 bits change little, on two photos that every install has."""
+    from sklearn.datasets import load_sample_images
+
+    with needing_libraries():
+        from scenedex_workers.extract.deep.dinov2 import Dinov2Embedder
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            plain, rounded = Dinov2Embedder(folder_of(network), _float_linear), load(replace(network, int8=True))
+            crops = [plain.crop(photo) for photo in load_sample_images().images]
+            wanted, vectors = (each.embed(crops).astype(np.float32) for each in (plain, rounded))
+    except Exception:  # transformers runs it instead, or names what is wrong with it.
+        return False
+    return bool((wanted * vectors).sum(axis=1).min() >= _LEAST_COSINE) and not _same(vectors[0], vectors[1])
+
+
+def _float_linear(weights: Array, bias: Array) -> Callable[[Array], Array]:
+    return lambda tokens: tokens @ weights.T + bias
+
+
+def _picture_fault(embedder: GeneralEmbedder) -> str | None:
     # Their shapes differ, because a model that keeps a picture's shape cannot take a batch.
     noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
     crops = [embedder.crop(noise), embedder.crop(np.zeros((96, 64, 3), np.uint8))]
@@ -45,7 +79,7 @@ def _picture_fault(embedder: Embedder) -> str | None:
     return None
 
 
-def _embeds_text(embedder: Embedder) -> bool:
+def _embeds_text(embedder: GeneralEmbedder) -> bool:
     """An image-text model that has lost its tokenizer or its text weights still serves for pictures."""
     try:
         first, again, other = (embedder.embed_text(text) for text in ("a lake", "a lake", "a city"))

@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import xxhash
-from huggingface_hub import snapshot_download
-from huggingface_hub.utils import disable_progress_bars
 
 from scenedex_storage.errors import ScenedexError, UsageError
+from scenedex_workers.extract.deep import needing_libraries
 from scenedex_workers.extract.pretrained import Network
 
 _FILES = ["*.json", "*.safetensors", "*.model", "*.txt"]  # Neither code nor pickle is fetched.
@@ -37,6 +36,9 @@ def _folder(name: str, revision: str | None) -> Path:
         return Path(name)
     if os.path.isabs(name):
         raise ScenedexError(f"this machine has no model folder {name}; put it there, or name its place with `--model`")
+    with needing_libraries():
+        from huggingface_hub import snapshot_download
+        from huggingface_hub.utils import disable_progress_bars
     disable_progress_bars()
     if revision:
         with suppress(OSError):

@@ -43,8 +43,7 @@ def is_classifier_stale(catalog: Catalog) -> bool:
 
 def trainable(catalog: Catalog) -> Array:
     """The labelled images that have the blocks which the published projection takes."""
-    labelled, families = catalog.labelled(), Recipe.of(catalog.require_model().recipe).descriptor_families
-    return labelled if catalog.all_shards_have(families) else catalog.having(labelled, families)
+    return catalog.having(catalog.labelled(), _families(catalog))
 
 
 def has_two_labels(catalog: Catalog, positions: Array) -> bool:
@@ -53,10 +52,14 @@ def has_two_labels(catalog: Catalog, positions: Array) -> bool:
 
 
 def _labels_digests(catalog: Catalog) -> Iterator[int]:
-    """Of the labelled images, and then of the trainable ones if they are fewer."""
-    yield catalog.labels_digest(labelled := catalog.labelled())
-    if len(images := trainable(catalog)) < len(labelled):
-        yield catalog.labels_digest(images)
+    """Of the labelled images, and then of the trainable ones if they may be fewer."""
+    yield catalog.labels_digest(catalog.labelled())
+    if not catalog.all_shards_have(_families(catalog)):
+        yield catalog.labels_digest(trainable(catalog))
+
+
+def _families(catalog: Catalog) -> list[str]:
+    return Recipe.of(catalog.require_model().recipe).descriptor_families
 
 
 def _is_format_1(recipe: dict[str, Any]) -> bool:

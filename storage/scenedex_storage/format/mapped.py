@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,8 @@ class MappedFile:
 
         # An empty file cannot be mapped; the bundle will call it damaged.
         data = self._map(0, 0, mmap.ACCESS_READ) if self._signature[0] else b""
+        with suppress(AttributeError, OSError):  # On Linux, large pages make scattered reads much quicker.
+            data.madvise(mmap.MADV_HUGEPAGE)  # type: ignore[union-attr]
         self.bundle = Bundle.of(key, memoryview(data), damage)
 
     def is_sound(self) -> bool:

@@ -56,7 +56,8 @@ class Nearest:
 
     def _shortlist(self, query: Array, count: int) -> tuple[Array, Array]:
         # What passes a narrow filter may all be far from the query, where estimates tell less.
-        rescored = _RESCORED * (2 if self._is_narrow else 1) + _SURPLUS * count
+        rescored = _RESCORED * (2 if self._is_narrow else 1)
+        rescored = min(rescored, max(self._passing // 8, _RESCORED // 4)) + _SURPLUS * count
         share = max(_PROBED / self._entries**0.5, 4 * rescored / self._passing)
         probes: dict[int, Probes] = {}
         for segment in self._segments:

@@ -122,10 +122,10 @@ def test_a_damaged_or_foreign_copy_in_the_cache_is_fetched_again(store, scenes, 
     for place in (store, other):
         Collection(place).label(scenes / "blobs/0.jpg", place.name, fit=False)
         write_checkpoint(place)
-    right = ranking(Collection(upload(store, prefix)), jpeg(scene(99)))
+    right = Collection(upload(store, prefix)).search(jpeg(scene(99)), 60)
     [copy] = tmp_path.glob("cache/*/checkpoints/*")
     flip_column(copy, "files/path")
-    assert ranking(Collection(prefix), jpeg(scene(99))) == right
+    assert Collection(prefix).search(jpeg(scene(99)), 60) == right
     shutil.copy(max((other / "checkpoints").iterdir()), copy)
     assert "store" in Collection(prefix).status().labels
     assert copy.read_bytes() == max((store / "checkpoints").iterdir()).read_bytes()

@@ -7,6 +7,7 @@ from faults import InProcess
 from pictures import scene, write_scenes
 
 from scenedex import Collection, Filter
+from scenedex_storage.errors import DamagedObjectError
 from scenedex_storage.format.bundle import Bundle, pack
 from scenedex_storage.format.columns import Ragged, take
 from scenedex_workers.learning.projection import unit
@@ -68,6 +69,20 @@ def test_lists_find_the_nearest_of_those_that_pass_by_reading_few(dimensions, mo
             np.testing.assert_allclose(cosines, exact[hashes], atol=1e-5)
             recalls.extend(np.isin(np.flatnonzero(allowed)[segments.best(exact[allowed], 10)], hashes))
         assert sum(recalls) >= 0.95 * len(recalls)
+
+
+def test_a_large_segment_of_format_1_answers_and_is_checked(monkeypatch):
+    table = table_of(128) | {"faiss": np.zeros(100, np.uint8)}
+    with monkeypatch.context() as patch:
+        patch.setattr("scenedex_storage.format.bundle._CHECKED_AT_ONCE", 2**40)  # It had no checksums of blocks.
+        data = bytearray(pack(table))
+    old, query = segments.Segment(Bundle.of("old", data)), table["vector"][7]
+    assert old.by_cosine(query, 1, None)[1].argmax() == 7
+    rows, scores = old.by_corners(old.points(7), 1, None)
+    assert (rows[scores.argmax()], len(rows) < COUNT, old.gap_scales[7]) == (7, True, 1)
+    data[data.index(table["vector"][-1].tobytes())] ^= 1
+    with pytest.raises(DamagedObjectError):
+        segments.Segment(Bundle.of("old", data)).vectors.take(np.array([7]))
 
 
 def test_a_shortlist_equals_its_formula():

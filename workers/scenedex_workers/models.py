@@ -50,9 +50,8 @@ def save_classifier(objects: Objects, classifier: Classifier, review: Blocks) ->
     arrays = _with_precision(vars(tables), np.float16)
     if classifier.familiarity:
         arrays |= {_FAMILIARITY + name: array for name, array in classifier.familiarity.arrays.items()}
-    return objects.write(
-        "models", arrays | {f"review/{name}": column for name, column in review.items()}, classifier.labels
-    )
+    arrays |= {f"review/{name}": column for name, column in review.items()}
+    return objects.write("models", arrays, classifier.labels, compress={_FAMILIARITY + "exemplars"})
 
 
 def load_classifier(objects: Objects, key: str) -> Classifier:

@@ -13,7 +13,7 @@ from scenedex_workers.arrays import Array
 from scenedex_workers.kernel import kernel
 from scenedex_workers.vision.packing import ENERGY_STEPS
 
-_WORDS = 32  # Gaussians in the mixture.
+_WORDS = 40  # Gaussians in the mixture.
 _COMPONENTS = 31  # PCA components of a patch. Its height is one more value.
 _SPAN = 3  # Grid cells on a side of a patch.
 _PATCHES_TO_LEARN_FROM = 16_000  # Over all images.
@@ -55,7 +55,7 @@ class Vocabulary:
         return vocabulary
 
     def encode(self, grids: Array) -> Array:
-        """Unit Fisher vectors (n, 2080) of packed gradient grids."""
+        """Unit Fisher vectors (n, 65 for each word) of packed gradient grids."""
         scorer = self._scorer() * float32(_SOFTNESS)
         sums = [_moments(_powers(self.basis @ _patches(grid)), scorer) for grid in grids]
         first, second, mass = (np.stack(column) for column in zip(*sums, strict=True))

@@ -45,7 +45,7 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 def _light_tables(profile: bytes) -> Array | None:
     """For each channel and level, the linear sRGB light that it adds, as (3, 256, 3) int32.
 
-    Display P3, Adobe RGB and the like are such sums, which take a tenth of the time of Pillow's transform.
+    Display P3, Adobe RGB and the like are such sums, which take a fifth of the time of Pillow's transform.
     None unless the sums give that transform's colours to within a level.
     """
     if (transform := _transform(profile, "RGB")) is None:

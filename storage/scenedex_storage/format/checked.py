@@ -55,6 +55,8 @@ class Checked:
             blocks = blocks[self._unchecked.take(blocks, mode="clip")]
             if len(blocks):
                 self._check(np.unique(blocks[blocks < len(self._checksums)]))
+                if 2 * np.count_nonzero(self._unchecked) < len(self._checksums):
+                    return self.whole()  # The rest costs less than the blocks so far, and then reads cost nothing more.
         return self._values
 
     def take(self, rows: Array) -> Array:

@@ -18,6 +18,7 @@ SECTIONS = (
     "datasets",
     "kernels",
     "peers",
+    "formats",
     "sources",
     "deep",
     "queues",

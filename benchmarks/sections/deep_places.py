@@ -69,7 +69,12 @@ def _reciprocal_ranks(embed, shots):
 
 def _with_network(network):
     embedder = load(network)
-    return lambda rgb: embedder.embed([embedder.crop(rgb)])
+
+    def embed(rgb):
+        vector = embedder.embed([embedder.crop(rgb)])
+        return unit(vector * np.array(network.search_weights(vector.size)))
+
+    return embed
 
 
 def _plain(**preparing):

@@ -21,6 +21,7 @@ from scenedex import Collection, HIKClassifier, SceneDescriptor, ScenedexError, 
 from scenedex_workers.extract.extraction import Extraction
 from scenedex_workers.extract.pretrained import DEFAULT_MODEL
 from scenedex_workers.extract.recipe import Recipe
+from scenedex_workers.learning.projection import unit
 from scenedex_workers.tasks.identify import network_named
 
 
@@ -47,6 +48,12 @@ def test_deep_is_added_while_the_collection_stays_searchable(deep, collection, s
     assert [each.label for each in collection.classify([jpeg(scene(99)), jpeg(scene(101))])] == ["blobs", "lines"]
     with pytest.raises(ScenedexError, match="image-text model"):
         collection.search(text="a tower")
+    [stored] = [column for name, column in blocks(collection).items() if name.endswith("/embedding")]
+    halves = unit(np.frombuffer(stored, np.float16).astype(float).reshape(12, 2, -1))
+    expected = unit(np.hstack([halves[:, 0], 0.75 * halves[:, 1]]))
+    collection.export("vectors", tmp_path / "vectors.npy")
+    found = np.load(tmp_path / "vectors.npy")
+    assert np.sort(found @ found.T, None) == pytest.approx(np.sort(expected @ expected.T, None), abs=2e-3)
 
 
 def test_other_weights_are_refused_until_the_remedy_is_run(deep, source, tmp_path):

@@ -27,6 +27,14 @@ class Network:
             return f"{self.weights},int8"
         return f"{self.weights},{self.registers}" if self.registers else self.weights
 
+    def search_weights(self, size: int) -> list[float]:
+        """A factor for each value of an embedding.
+
+        An 8-bit one stresses its second half, the mean patch, for classification. Half of that stress finds the same
+        place better, on the even-numbered photos of Corel-1k.
+        """
+        return [0.5 if self.int8 and 2 * index >= size else 1.0 for index in range(size)]
+
     def after(self, old: Network | None) -> Network:
         """This network for a collection that had `old`. The same weights run as they did, so its embeddings stay."""
         return replace(self, int8=old.int8) if old and old.weights == self.weights else self

@@ -3,7 +3,7 @@
 Each image is multiplied on its own, so its result does not depend on which others share its batch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 
@@ -46,8 +46,11 @@ class Projection:
     arrays: Blocks
 
     @classmethod
-    def fit(cls, layout: str, sums: Blocks, sample: Blocks) -> Projection:
-        """Fit PCA from `moments`, and everything else from a sample of the same images."""
+    def fit(cls, layout: str, sums: Blocks, sample: Blocks, *, search_weights: Sequence[float] = (1,)) -> Projection:
+        """Fit PCA from `moments`, and everything else from a sample of the same images.
+
+        `search_weights` are factors on an embedding's values, for the search vector alone.
+        """
         parts = LAYOUTS[layout].parts_in(sample)
         arrays = {
             f"pca.{part.name}": _principal_axes(sums[part.name], part.components) for part in parts if part.components
@@ -62,7 +65,7 @@ class Projection:
         scaling = [reducing._scaling(part, columns) for part, columns in zip(parts, values, strict=True)]
         scaled = cls(layout, arrays | {name: np.concatenate([each[name] for each in scaling]) for name in scaling[0]})
         descriptors = scaled._quantised(values)
-        based = replace(scaled, arrays=scaled.arrays | scaled._search_basis(descriptors, sample))
+        based = replace(scaled, arrays=scaled.arrays | scaled._search_basis(descriptors, sample, search_weights))
         usual_gap = based._usual_gap(sample["embedding"] if layout == "deep" else descriptors)
         return replace(
             based, arrays=based.arrays | {"usual_gap": np.array([usual_gap]), "images": np.array([len(descriptors)])}
@@ -148,11 +151,12 @@ class Projection:
             "ranking": np.sqrt(part.ranking * spread / spread.sum()),
         }
 
-    def _search_basis(self, descriptors: Array, sample: Blocks) -> Blocks:
+    def _search_basis(self, descriptors: Array, sample: Blocks, search_weights: Sequence[float]) -> Blocks:
         if self.layout == "deep":
             # Plain cosine serves an embedding best, and keeps it comparable with a text's.
-            embeddings = sample["embedding"].astype(float32)
-            centre, basis = np.zeros(embeddings.shape[1]), _leading_axes(embeddings, _DEEP_VECTOR)[0]
+            weights = np.array(search_weights, float32)
+            basis = weights[:, None] * _leading_axes(sample["embedding"] * weights, _DEEP_VECTOR)[0]
+            centre = np.zeros(len(basis))
         else:
             centre = descriptors.mean(axis=0, dtype=float32)
             axes, variances = _leading_axes((descriptors - centre) * self.arrays["ranking"], _VECTOR)

@@ -44,8 +44,10 @@ def solve(request: messages.Solve, objects: Objects) -> messages.Solved:
     sample = columns.concatenate(pieces)
     # In order of content, so that the model does not depend on how the images fell into shards.
     sample = columns.take(sample, sample["hash"].argsort())
+    network = request.recipe.network
+    weights = network.search_weights(sample["embedding"].shape[1]) if network else (1,)
     with using_threads(request.threads):
-        projection = Projection.fit(request.recipe.features, by_block(sums), sample)
+        projection = Projection.fit(request.recipe.features, by_block(sums), sample, search_weights=weights)
     return messages.Solved(models.save_projection(objects, projection), projection.dimensions)
 
 

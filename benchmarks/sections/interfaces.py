@@ -80,6 +80,31 @@ def compare(given, scratch, store, source, *, whole):
             )
         row("duplicates", ["duplicates"], None)  # Only the first judges anything.
         row("duplicates again", ["duplicates"], Collection.duplicates, lambda: ask("duplicates"), quick=True)
+        row(
+            "list 100",
+            ["list", "--limit", 100],
+            lambda each: each.list(limit=100),
+            lambda: ask("images?limit=100", "GET"),
+            quick=True,
+            queue=False,
+        )
+        row("audit", ["audit"], Collection.audit, lambda: ask("audit"))
+        row("findings", ["findings"], Collection.findings, lambda: ask("findings", "GET"), quick=True, queue=False)
+        row(
+            "suspects",
+            ["suspects"],
+            Collection.suspects,
+            lambda: ask("labels/suspects", "GET"),
+            quick=True,
+            queue=False,
+        )
+        row("clusters", ["clusters"], Collection.clusters, lambda: ask("clusters"))
+        row("split", ["split"], Collection.split)
+        row("export links", ["export", "folders", scratch / "links", "--link"], None)
+        row("clear a tenth's labels", ["label", "--under", min(source.iterdir()), "--clear", "--no-fit"], None)
+        row("sample 30", ["sample", 30], lambda each: each.sample(30), lambda: ask("sample?count=30", "GET"))
+        row("undo", ["undo"], None)
+        row("history", ["history"], Collection.history, lambda: ask("history", "GET"), quick=True, queue=False)
         row("verify", ["verify"], Collection.verify, queue=False)
         here.remove([image.id for image in here.browse(limit=10**9).images[::100]])
         row("compact", ["compact"], None)  # Only the first has anything to do.

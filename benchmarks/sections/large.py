@@ -30,8 +30,7 @@ def store_of_crops(given, scratch):
 def measure(given, scratch):
     store, source = store_of_crops(given, scratch), crops(given)
     status = Collection(store).status()
-    # 32 KB, and 5 for described corners.
-    report("stored for each image", status.stored_bytes / status.images / 1000, "KB", most=37)
+    report("stored for each image", status.stored_bytes / status.images / 1000, "KB", most=35)
     report(
         "rerun over unchanged files",
         command("ingest", source, "--labels", "folders", "--store", store).seconds,

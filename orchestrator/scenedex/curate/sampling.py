@@ -71,8 +71,7 @@ def _unlabelled(catalog: Catalog, filter: Filter) -> Array:
 
 def _one_for_each_content(catalog: Catalog, positions: Array) -> Array:
     """In order of hash, and only images with a thumbnail."""
-    positions = catalog.having(positions, [shards.THUMBNAIL])
-    return positions.take(np.unique(catalog.attribute("hash", positions), return_index=True)[1])
+    return catalog.one_for_each_content(catalog.having(positions, [shards.THUMBNAIL]))
 
 
 def _doubts(log: Log, dispatcher: Dispatcher, catalog: Catalog, positions: Array) -> Array | None:

@@ -27,7 +27,7 @@ _FEWEST_PER_TASK = 32
 def distinct_contents(catalog: Catalog, families: Sequence[str], among: Array | None = None) -> Array:
     """One row for each distinct content that has these families, in order of hash."""
     positions = catalog.having(catalog.positions() if among is None else among, families)
-    return catalog.places(positions[np.unique(catalog.attribute("hash", positions), return_index=True)[1]])
+    return catalog.places(catalog.one_for_each_content(positions))
 
 
 def partition_rows(rows: Array, dispatcher: Dispatcher) -> list[list[shards.Slots]]:

@@ -165,6 +165,10 @@ class Catalog:
         count = max(len(self.files), 1)
         return np.divmod(np.unique(asked[wanted] * count + found[wanted]), count)
 
+    def one_for_each_content(self, positions: Array) -> Array:
+        """The first of these files that has each content, in order of hash."""
+        return positions.take(np.unique(self.attribute("hash", positions), return_index=True)[1])
+
     def one_with_content(self, hashes: Array, families: Sequence[str] = ()) -> Array:
         """For each content hash, the position of one image that has it and these block families, or -1."""
         distinct, inverse = np.unique(hashes, return_inverse=True)

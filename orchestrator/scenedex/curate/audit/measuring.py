@@ -25,7 +25,7 @@ def measure_missing(log: Log, dispatcher: Dispatcher) -> None:
     catalog = log.catalog
     images = catalog.positions()
     lacking = catalog.having(images[are_unmeasured(catalog, images)], [shards.THUMBNAIL])
-    lacking = lacking[np.unique(catalog.attribute("hash", lacking), return_index=True)[1]]
+    lacking = catalog.one_for_each_content(lacking)
     lacking = lacking[shards.by_shard(catalog.places(lacking))]
     for start in range(0, len(lacking), _ROUND):
         _commit(log, _measure(log, catalog, dispatcher, lacking[start : start + _ROUND]))

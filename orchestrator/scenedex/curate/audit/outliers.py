@@ -121,7 +121,7 @@ class _Peers:
 def _one_for_each_content(catalog: Catalog, images: Array) -> Array:
     """A labelled one where there is one, in the order of their shards."""
     images = images[np.lexsort((catalog.attribute("id", images), catalog.labels_at(images) == 0))]
-    images = images[np.unique(catalog.attribute("hash", images), return_index=True)[1]]
+    images = catalog.one_for_each_content(images)
     return np.asarray(images[shards.by_shard(catalog.places(images))])
 
 

@@ -77,6 +77,7 @@ class Derived:
             f"/derived/{hash % 10}/{hash // 10 % 100}/{real.texts[label]}/{hash:016x}.jpg" for hash, label in named
         ]
         attributes |= {"id": image_ids(paths), "hash": table["hash"], "given": numbers[rows["given"]]}
+        attributes["version"] = self.log.catalog.sequence + 1
         for name, column in attributes.items():
             rows[name] = column
         contents = columns.take(real.contents.whole(), real.contents_of(positions)) | {"hash": table["hash"]}

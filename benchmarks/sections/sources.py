@@ -25,5 +25,5 @@ def measure(given, scratch):
         "stored for each image",
         sum(file.stat().st_size for file in files(scratch / "size")) / count / 1000,
         "KB",
-        most=37,  # 32, and 5 for described corners.
+        most=35,
     )

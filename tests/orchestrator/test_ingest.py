@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -246,13 +247,41 @@ def test_paper_is_evaluated_in_a_rich_collection_by_reading_its_files_once(colle
     collection.ingest(source, labels="folders")
     before = held(collection), collection.status().model
     away = source.rename(tmp_path / "away")
-    with pytest.raises(ScenedexError, match=r"8 images cannot be read to add paper features.*evaluate again"):
+    with pytest.raises(ScenedexError, match=r"need GIST, and 8 images cannot be read"):
         collection.evaluate_classify(features="paper", repeats=1)
     away.rename(source)
     assert collection.evaluate_classify(features="paper", repeats=1) == paper.evaluate_classify(repeats=1)
     source.rename(away)
     assert collection.evaluate_classify(features="gist", repeats=1).dimensions == 512
     assert (held(collection), collection.status().model, collection.status().features) == (*before, "rich")
+
+
+def test_evaluating_paper_changes_no_image_and_takes_any_file_of_a_picture(collection, source):
+    files = [save(scene(number), source / "ab"[number % 2] / f"{number}.jpg") for number in range(6)]
+    collection.ingest(source, labels="folders", fit=False)
+    kept, before = files[0].read_bytes(), collection.list()
+    files[0].write_bytes(files[1].read_bytes())
+    with pytest.raises(ScenedexError, match=r"1 image cannot be read for it, such as .*/0\.jpg"):
+        collection.evaluate_classify(features="paper", repeats=1)
+    assert collection.list() == before
+    (source / "twin.jpg").write_bytes(kept)
+    collection.ingest(source / "twin.jpg", fit=False)
+    before = collection.list()
+    assert collection.evaluate_classify(features="paper", repeats=1).dimensions == 1828
+    assert collection.list() == before
+
+
+@pytest.mark.parametrize("change", [{"corners": CornerSettings()}, {"features": "paper"}])
+def test_a_change_of_features_that_cannot_be_made_is_taken_back(collection, source, tmp_path, change):
+    write_scenes(source, 3)
+    collection.ingest(source)
+    source.rename(tmp_path / "away")
+    write_scenes(tmp_path / "more", 1, 20)
+    for attempt in (collection.fit, partial(collection.ingest, tmp_path / "more")):
+        with pytest.raises(ScenedexError, match="3 images cannot be read to add the features or corners"):
+            attempt(**change)
+        assert collection.fit().features == "rich"
+    assert len(collection.search(scene(0), method="corners")[0].results) == 4
 
 
 def test_only_the_missing_family_is_computed(source, tmp_path, monkeypatch):

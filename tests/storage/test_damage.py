@@ -135,7 +135,7 @@ def test_a_repair_without_the_source_keeps_the_sound_columns_and_says_what_waits
     store = shutil.copytree(lived / "store", tmp_path / "store")
     collection, shard = Collection(store), file_of(store, "shard")
     before, model = held(collection), collection.status().model
-    flip_column(shard, "gradients")
+    flip_column(shard, "gist")
     result = run("verify", "--repair", "--store", store)
     assert (result.returncode, "wait for their files" in result.stderr, shard.exists()) == (1, True, True)
     assert f"{lived}/images/" in result.stderr

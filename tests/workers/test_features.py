@@ -113,6 +113,14 @@ def test_quick_corners_are_those_of_a_rectangle_in_any_light(brightness):
     assert_corners(corners.quick_corners((image * brightness).astype(np.uint8)), expected)
 
 
+@pytest.mark.parametrize("ink", [(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)])
+@pytest.mark.parametrize("ground", [0, 255])
+def test_quick_corners_see_pure_colours_on_white_and_black(ink, ground):
+    image = np.full((504, 756, 3), ground, np.uint8)
+    image[126:315, 189:504] = ink
+    assert matching.partnered(np.array(rectangle(189, 126, 504, 315)[1]), corners.quick_corners(image)).all()
+
+
 def test_a_busy_picture_has_more_quick_corners_than_a_soft_one_and_a_flat_one_has_none():
     busy = np.asarray(photo().resize((256, 171)))
     pictures = busy, cv2.GaussianBlur(busy, (0, 0), 3), np.full_like(busy, 90), busy[:1, :1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from heic import avif, heic, soft_thumbnail, with_thumbnail
 from pictures import photo, scene, with_exif
-from PIL import ExifTags, Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 from product import shared
 
 from scenedex import ScenedexError
@@ -204,3 +204,9 @@ def test_what_needs_more_pixels_gets_the_picture_itself():
     extraction.add(whole(phone()).rgb)
     [points] = extraction.table().values()
     assert np.array_equal(points.row(0), points.row(1))
+
+
+def test_a_thumbnail_that_makes_noise_of_small_print_is_not_used():
+    page, letters = Image.new("RGB", (1024, 768), "white"), np.random.default_rng(0).choice(list("etaoins "), (50, 170))
+    ImageDraw.Draw(page).text((20, 20), "\n".join(map("".join, letters)), "black", ImageFont.load_default(11))
+    assert not is_thumbnail(heic(page))

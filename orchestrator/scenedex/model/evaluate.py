@@ -153,7 +153,8 @@ def evaluate_classify(
     catalog = log.catalog
     positions, classes, names = _labelled(catalog)
     rows, features = catalog.places(positions), features or Recipe.of(catalog.recipe).features
-    families = _families(catalog, features, rows)
+    families = _families(catalog, features)
+    rows = _places_with(catalog, rows, families, features)
     if train_each and (sizes := np.bincount(classes)).min() <= train_each:
         raise UsageError(
             f"{names[sizes.argmin()]!r} has {sizes.min()} images, too few to train on {train_each} and test on the rest"
@@ -275,19 +276,29 @@ def _labelled(catalog: Catalog) -> tuple[Array, Array, list[str]]:
     return positions, classes, names
 
 
-def _families(catalog: Catalog, features: str, rows: Array) -> list[str]:
+def _families(catalog: Catalog, features: str) -> list[str]:
     if features not in LAYOUTS:
         raise UsageError(f"there is no feature set {features!r}; choose {', '.join(LAYOUTS)}")
     recipe = Recipe.of(catalog.recipe) if features == "deep" else Recipe("rich" if features == "rich" else "paper")
-    if (features == "deep" and not recipe.network) or not catalog.has_families(
-        rows["shard"], recipe.descriptor_families, lost_too=True
-    ).all():
-        raise NotFoundError(
-            f"the collection lacks {features} features; add them with `scenedex fit --features {features}`"
-        )
-    if lost := int((~catalog.has_families(rows["shard"], recipe.descriptor_families)).sum()):
-        raise NotFoundError(f"{lost:,} labelled images cannot be read; {WAITING}")
+    if features == "deep" and not recipe.network:
+        raise _lacking(features)
     return recipe.descriptor_families
+
+
+def _places_with(catalog: Catalog, rows: Array, families: list[str], features: str) -> Array:
+    """For each row, where its content has these families. That may be with an identical file."""
+    twins = catalog.one_with_content(rows["hash"], families)
+    if not catalog.has_families(rows["shard"][twins < 0], families, lost_too=True).all():
+        raise _lacking(features)
+    if lost := int((twins < 0).sum()):
+        raise NotFoundError(f"{lost:,} labelled images cannot be read; {WAITING}")
+    return catalog.places(twins)
+
+
+def _lacking(features: str) -> NotFoundError:
+    return NotFoundError(
+        f"the collection lacks {features} features; add them with `scenedex fit --features {features}`"
+    )
 
 
 def _confusion(truth: Array, found: Array, classes: int) -> Array:

@@ -57,7 +57,7 @@ def explain(image: Location, output: Location, method: CornerMethod | None = Non
         raise UsageError(f"{os.fspath(output)} exists, and `explain` did not draw it; name another output")
     with replacing(output) as temporary:
         sheet.save(temporary)
-    return len(quick if isinstance(method, str) else points)
+    return len(points if isinstance(method, CornerSettings) else quick)
 
 
 def _marked(rgb: Array, points: Array) -> Array:

@@ -33,6 +33,8 @@ _STRENGTHS = (-1.0, 3.0)  # Of the unsharp mask. At -1 it is a plain blur.
 _MEAN_GAP, _MEAN_SHARE = 3.0, 0.08
 _SPOT_GAP, _SPOT_SHARE = 9.0, 0.55
 _GRAIN_SHARE = 1.5  # Of the detail within a pixel, which a thumbnail that skips pixels has as noise.
+# Skipping pixels turns small print into noise. Its deviation may be this share of the tile's own, and some levels.
+_NOISE_SHARE, _NOISE_GAP = 1.0, 3.0
 _SPOT = (5, 5)  # Pixels of the thumbnail.
 # What each value of these properties does: quarter turns to the left, and mirrors.
 _TURNS = {
@@ -174,7 +176,7 @@ def _telling(cells: list[_Cell], gray: Array) -> list[_Cell]:
 
 
 def _gap(part: Array, tile: Array) -> float:
-    """How far a part of the thumbnail is from its tile, overall or in its worst spot. Up to 1 is usual."""
+    """How far a part of the thumbnail is from its tile, overall, in its worst spot or by noise. Up to 1 is usual."""
     true = resize(tile, part.shape[1], part.shape[0])
     difference = part.astype(np.float32) - true
     edges = cv2.morphologyEx(true, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).astype(np.float32)
@@ -182,7 +184,8 @@ def _gap(part: Array, tile: Array) -> float:
     grain = cv2.absdiff(cv2.resize(tile, part.shape[1::-1], interpolation=cv2.INTER_NEAREST), true)
     allowed = _SPOT_GAP + cv2.blur(_SPOT_SHARE * edges + _GRAIN_SHARE * grain.astype(np.float32), _SPOT)
     spots = abs(cv2.blur(difference, _SPOT)) / allowed
-    return float(max(overall.max(), spots[1:-1, 1:-1].max()))
+    noise = difference.std(axis=(0, 1)).mean() / (_NOISE_GAP + _NOISE_SHARE * true.std(axis=(0, 1)).mean())
+    return float(max(overall.max(), spots[1:-1, 1:-1].max(), noise))
 
 
 def _missing_sharpness(gray: Array, shown: list[tuple[_Cell, Array]]) -> float:

@@ -41,9 +41,10 @@ def painted_corners(lightness: Array) -> Array:
 
 
 def quick_corners(rgb: Array) -> Array:
-    """Corners in the same form as `corners`, from the brightest channel with its illumination corrected."""
+    """Corners in the same form as `corners`, from each pixel's brightness with its illumination corrected."""
     red, green, blue = cv2.split(fit_within(rgb, _QUICK_SIDE))
-    value = cv2.max(cv2.max(red, green), blue)
+    # By the brightest channel alone, pure blue would be as bright as white.
+    value = cv2.addWeighted(cv2.max(cv2.max(red, green), blue), 2 / 3, cv2.min(cv2.min(red, green), blue), 1 / 3, 0)
     closed = cv2.morphologyEx(value, cv2.MORPH_CLOSE, np.ones(_LIGHT_SPAN, np.uint8))
     light = cv2.blur(closed, _LIGHT_SPAN)
     gains = (cv2.mean(light)[0] + _DARKEST_LIGHT) / (np.arange(256) + _DARKEST_LIGHT)

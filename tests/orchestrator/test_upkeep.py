@@ -122,7 +122,10 @@ def test_the_papers_query_on_the_export_equals_corner_pairs(built, scenes, tmp_p
     stored = """SELECT path, number_corner_points FROM match_image JOIN image ON id_image = id_similar_image
         WHERE id_image_in = ?"""
     found = {match.path: match.score for match in Collection(built).search(query, 60, method="corner-pairs")[0].results}
-    assert found == dict(database.execute(counted, [image])) == dict(database.execute(stored, [image]))
+    none = dict(database.execute("SELECT path, 0 FROM image"))  # The paper's query has no row for a count of 0.
+    pairs = dict(database.execute(counted, [image]))
+    assert found == none | pairs
+    assert dict(database.execute(stored, [image])) == pairs
 
 
 def test_compact_spares_another_writers_temporary_files(store):
